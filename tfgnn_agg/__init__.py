@@ -33,6 +33,17 @@ __all__ = sorted(_HOME_OF)
 def _select_keras_2() -> None:
     """Points `tf.keras` at Keras 2, which TF-GNN needs. `import keras` stays Keras 3."""
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    tf = sys.modules.get("tensorflow")
+    if tf is None:
+        return
+    if hasattr(tf.keras, "version"):  # Only Keras 3 has this function.
+        raise ImportError(
+            "tf.keras is already in use as Keras 3, which TF-GNN refuses: import tfgnn_agg before the first use of"
+            " tf.keras, and write `import keras` where you want Keras 3."
+        )
+    # TensorFlow chose where `from tensorflow.keras import ...` looks when it was imported, and that import
+    # would rebind tf.keras to Keras 3 under TF-GNN's feet.
+    tf.__path__.insert(0, os.path.dirname(tf.keras.__path__[0]))
 
 
 def __getattr__(name: str) -> Any:
