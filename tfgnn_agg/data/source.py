@@ -1,0 +1,59 @@
+"""Where data comes from, in a form that a run can store."""
+
+import dataclasses
+import os
+
+from tfgnn_agg.data.catalog import NAMES
+from tfgnn_agg.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A data set's name, a path, or a pair of tables. The fields are the command's options.
+
+    Attributes:
+        data: A name from `NAMES`, or the path of a TU folder or zip, an npz file, a GIN text file or a TF-GNN folder.
+        nodes: The node table, in place of `data`.
+        edges: The edge table that goes with `nodes`.
+        label: The column or feature to predict.
+        id: The column of node ids.
+        features: A JSON file that maps each node id to the indices of its active features.
+        graph_id: The column that says which graph a node is in. It makes the task one on graphs.
+        split: A split's name, percentages such as "70/10/20", or a column of the node table.
+        task: "classification" or "regression", where the labels could be either.
+        drop_unknown_edges: Whether to drop the edges to nodes that the node table lacks, rather than refuse them.
+    """
+
+    data: str | None = None
+    nodes: str | None = None
+    edges: str | None = None
+    label: str | None = None
+    id: str | None = None
+    features: str | None = None
+    graph_id: str | None = None
+    split: str | None = None
+    task: str | None = None
+    drop_unknown_edges: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, os.PathLike) or type(value) is int:  # A Path, or a column's position.
+                object.__setattr__(self, name, str(value))
+        if self.task not in (None, "classification", "regression"):
+            raise InputError(f'--task is "classification" or "regression", not "{self.task}".')
+        if self.data is not None and (self.nodes or self.edges):
+            raise InputError("Give either --data, or --nodes with --edges, but not both.")
+        if (self.nodes is None) != (self.edges is None):
+            raise InputError("Tables come as a pair: give both --nodes and --edges.")
+
+    @property
+    def name(self) -> str | None:
+        """The name in `NAMES` that `data` spells, if any. A file or folder of such a name is written `./name`."""
+        name = (self.data or "").lower().replace("_", "-")
+        return name if name in NAMES else None
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """The fields that name a file or folder."""
+        fields = {"data": None if self.name else self.data, "nodes": self.nodes, "edges": self.edges}
+        return {name: path for name, path in (fields | {"features": self.features}).items() if path}
