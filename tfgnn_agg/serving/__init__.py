@@ -1,0 +1,5 @@
+"""SavedModels for TensorFlow Serving."""
+
+from tfgnn_agg.serving.saving import export
+
+__all__ = ["export"]

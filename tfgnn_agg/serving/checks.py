@@ -1,0 +1,24 @@
+"""Checks of a request that run inside the exported graph.
+
+Each returns the value that it guards. Ops that use that wait for the check, so a bad request gets the check's message
+and not that of some op in the model.
+"""
+
+import tensorflow as tf
+
+
+def checked(value: tf.Tensor, condition: tf.Tensor, *message: str | tf.Tensor) -> tf.Tensor:
+    """Returns `value`, or fails the request unless `condition` holds everywhere."""
+    if condition.shape.rank != 0:
+        condition = tf.reduce_all(condition)
+    # `tf.debugging` would wrap each check in a branch and bury the message under the values.
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=list(message), summarize=8)]):
+        return tf.identity(value)
+
+
+def checked_index(index: tf.Tensor, limit: tf.Tensor | int, *message: str | tf.Tensor) -> tf.Tensor:
+    return checked(index, (index >= 0) & (index < limit), *message)
+
+
+def checked_count(count: tf.Tensor, name: str) -> tf.Tensor:
+    return checked(count, count >= 0, f"{name} must not be negative.")

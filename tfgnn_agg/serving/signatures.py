@@ -1,0 +1,131 @@
+"""The two signatures of an export, around one trace of the model."""
+
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+
+from tfgnn_agg import ops
+from tfgnn_agg.encoding import Encoding
+from tfgnn_agg.errors import InputError
+from tfgnn_agg.serving import examples as examples_lib
+from tfgnn_agg.serving import fields as fields_lib
+from tfgnn_agg.serving.checks import checked
+from tfgnn_agg.serving.fields import Arrays
+from tfgnn_agg.serving.tensors import TensorInputs
+from tfgnn_agg.task import Task
+
+Outputs = dict[str, tf.Tensor]
+
+
+class Signatures:
+    """A model traced for any number of graphs, nodes and edges. Requests hold only the features that it reads."""
+
+    def __init__(self, model: Any, spec: tfgnn.GraphTensorSpec, task: Task | None, encoding: Encoding | None):
+        if task and task.level == "node" and task.node_set not in spec.node_sets_spec:
+            raise InputError(f"The task's node_set is {task.node_set!r}. Use one of {sorted(spec.node_sets_spec)}.")
+        self._task = task
+        self._specs = fields_lib.array_specs(spec)
+
+        # As in each generation's own `fit`, only Keras 2, whose layers are modules, runs under AutoGraph.
+        infer = tf.autograph.to_graph(_infer) if isinstance(model, tf.Module) else _infer
+
+        def forward(*arrays: tf.Tensor) -> Outputs:
+            graph = fields_lib.to_graph(spec, dict(zip(self._specs, arrays, strict=True)))
+            return _outputs(infer(model, graph), task)
+
+        with ops.use_xla(False):
+            self._forward = tf.function(forward, autograph=False).get_concrete_function(*self._specs.values())
+
+        read = _inputs_read(self._forward)
+        read_keys = {key for key, tensor in zip(self._specs, self._forward.inputs, strict=False) if tensor.op in read}
+        self._prefixes = fields_lib.set_prefixes(spec)
+        self._fields = [
+            field
+            for field in fields_lib.list_fields(spec)
+            if field.points_into or {field.key, fields_lib.lengths_key(field.key)} & read_keys
+        ]
+        self._bags = [bag for bag in fields_lib.list_bags(encoding) if bag.key("indices") in read_keys]
+        self._tensor_inputs = TensorInputs(self._prefixes, self._fields, self._bags)
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        return list(self._forward.variables)
+
+    def functions(self) -> dict[str, tf.types.experimental.ConcreteFunction]:
+        """Returns the signatures by name."""
+
+        def serving_default(examples: tf.Tensor) -> Outputs:
+            arrays = examples_lib.parse(examples, self._prefixes, self._fields, self._bags)
+            outputs = self._run(arrays)
+            if self._task and self._task.level == "node":
+                sizes = arrays[fields_lib.size_key(fields_lib.node_prefix(self._task.node_set))]
+                outputs["graph"] = examples_lib.graph_index(sizes)
+            return outputs
+
+        def tensors(**inputs: tf.Tensor) -> Outputs:
+            return self._run(self._tensor_inputs.read(inputs))
+
+        inputs = {
+            serving_default: {"examples": tf.TensorSpec([None], tf.string, "examples")},
+            tensors: self._tensor_inputs.specs(),
+        }
+        return {f.__name__: tf.function(f, autograph=False).get_concrete_function(**kw) for f, kw in inputs.items()}
+
+    def requests(self, graph: tfgnn.GraphTensor) -> dict[str, dict[str, tf.Tensor]]:
+        """Returns the inputs of each signature for one graph."""
+        return {
+            "serving_default": {"examples": tf.constant([tfgnn.write_example(graph).SerializeToString()])},
+            "tensors": self._tensor_inputs.write(fields_lib.to_arrays(graph)),
+        }
+
+    def _run(self, arrays: Arrays) -> Outputs:
+        arguments = [
+            tf.cast(arrays[key], spec.dtype) if key in arrays else tf.zeros([0, *spec.shape[1:]], spec.dtype)
+            for key, spec in self._specs.items()
+        ]
+        return dict(self._forward(*arguments))
+
+
+def _infer(model: Any, graph: tfgnn.GraphTensor) -> Any:
+    return model(graph, training=False)
+
+
+def _outputs(scores: Any, task: Task | None) -> Outputs:
+    if not isinstance(scores, tf.Tensor):
+        raise InputError(
+            f"The model returns a {type(scores).__name__}. To export it, end it with one tensor of scores."
+        )
+    if task is None:
+        return {"value": scores}
+
+    widths = {0: [1], 2: [1, 2]}.get(len(task.class_names), [len(task.class_names)])
+    if scores.shape.rank != 2 or scores.shape[1] not in widths:
+        raise InputError(f"The model returns shape {scores.shape}, but the task needs [rows, {widths[-1]}].")
+    scores = tf.cast(_logits(scores) if task.is_classification else scores, tf.float32)
+    scores = checked(scores, tf.math.is_finite(scores), "A score is not finite. Look for huge or infinite features.")
+    if not task.is_classification:
+        return {"value": scores[:, 0]}
+    if scores.shape[1] == 1:
+        scores = tf.pad(scores, [[0, 0], [1, 0]])  # The sigmoid of s is the softmax of [0, s].
+    return {"probabilities": tf.nn.softmax(scores), "label": tf.gather(task.class_names, tf.argmax(scores, axis=1))}
+
+
+def _logits(scores: tf.Tensor) -> tf.Tensor:
+    """Undoes a model's last softmax or sigmoid, as Keras's losses do, so that it is not applied twice."""
+    op = scores.op
+    while op.type in ("Identity", "Cast"):
+        op = op.inputs[0].op
+    return op.inputs[0] if op.type == ("Sigmoid" if scores.shape[1] == 1 else "Softmax") else scores
+
+
+def _inputs_read(function: tf.types.experimental.ConcreteFunction) -> set[tf.Operation]:
+    """Returns the placeholders that a function's results or side effects depend on."""
+    pending = [tensor.op for tensor in function.outputs] + list(function.graph.control_outputs)
+    seen = set(pending)
+    while pending:
+        op = pending.pop()
+        earlier = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - seen
+        seen |= earlier
+        pending += earlier
+    return {op for op in seen if op.type == "Placeholder"}
