@@ -22,7 +22,8 @@ _HOMES = {
     ),
     "serving": ("export",),
     "data": ("load",),
-    "workflows": ("compare", "evaluate", "explain", "predict", "train"),
+    **{f"workflows.{name}": (name,) for name in ("compare", "evaluate", "explain", "predict", "train")},
+    "training": ("Run",),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 _SUBPACKAGES = ("data", "keras3", "layers", "ops", "serving")

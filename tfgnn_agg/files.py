@@ -23,6 +23,9 @@ def atomic(path: Path) -> Iterator[Path]:
 
     The temporary path has the same name as `path`, for writers that go by the suffix. A file at `path` is replaced.
     """
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a device, and cannot be replaced. Choose another name.")
+    path = path.resolve()  # Write through a link, rather than replace it.
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=_PARTIAL_PREFIX, dir=path.parent) as scratch:
         temporary = Path(scratch, path.name)

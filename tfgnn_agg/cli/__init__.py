@@ -1,0 +1,35 @@
+"""The `tfgnn-agg` command. Nothing here imports TensorFlow until the arguments have been accepted."""
+
+import sys
+from collections.abc import Sequence
+
+from tfgnn_agg.cli import arguments, commands, noise
+from tfgnn_agg.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command. Returns 0, or 2 for bad input, 1 for a failure of the machine, and 130 for Ctrl-C."""
+    advice = ""
+    try:
+        options = arguments.parse(argv)
+        command = options.pop("command")
+        advice = " Repeat the command to resume." if command in ("train", "compare") else ""
+        tf = noise.import_tensorflow_quietly()
+        errors = tf.errors  # No memory or disk space left, a folder that is not writable, or a lost worker.
+        outside = errors.ResourceExhaustedError, errors.PermissionDeniedError, errors.UnavailableError
+        try:
+            getattr(commands, command)(**options)
+        except outside as error:
+            raise OSError(error.message.strip().splitlines()[0]) from error
+    except InputError as error:
+        return _fail(2, f"error: {error}")
+    except (OSError, MemoryError) as error:
+        return _fail(1, f"stopped: {str(error).rstrip('.') or 'out of memory'}.{advice}")
+    except KeyboardInterrupt:
+        return _fail(130, f"interrupted.{advice}")
+    return 0
+
+
+def _fail(status: int, message: str) -> int:
+    print("tfgnn-agg:", " ".join(message.splitlines()), file=sys.stderr)
+    return status

@@ -1,0 +1,152 @@
+"""The folder of a finished run: its files, its model, and the way back to its data."""
+
+import dataclasses
+import functools
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tfgnn_agg import files
+from tfgnn_agg.data import layout
+from tfgnn_agg.data.graph_data import GraphData
+from tfgnn_agg.data.loading import load
+from tfgnn_agg.data.source import Source
+from tfgnn_agg.errors import InputError
+from tfgnn_agg.keras3.model import GraphModel
+from tfgnn_agg.keras3.presets import Preset
+from tfgnn_agg.task import Task
+from tfgnn_agg.training import folders
+
+CHECKPOINTS = "checkpoints"
+LOGS = "logs"
+HISTORY = "history.json"
+MODEL = "model.keras"
+SAVED_MODEL = "saved_model"
+REPORT = "report.html"
+METRICS = "metrics.json"  # Written last, so it marks a finished run.
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / METRICS).is_file()
+
+
+def remember_source(source: Source | None, folder: Path) -> dict[str, Any] | None:
+    """Describes a source for `config.json`, with each file's path both absolute and as seen from the run's folder."""
+    if source is None:
+        return None
+    paths = {name: Path(path).expanduser().resolve() for name, path in source.paths.items()}
+    options = dataclasses.asdict(source) | {name: str(path) for name, path in paths.items()}
+    return {
+        "options": {name: value for name, value in options.items() if value},
+        "relative_paths": {name: os.path.relpath(path, folder.resolve()) for name, path in paths.items()},
+    }
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A finished run.
+
+    Attributes:
+        path: Its folder.
+        config: Its `config.json`.
+        metrics: Its `metrics.json`: the metrics by name, under "validation" and "test".
+    """
+
+    path: Path
+    config: dict[str, Any] = dataclasses.field(repr=False)
+    metrics: dict[str, dict[str, float]]
+
+    @classmethod
+    def open(cls, folder: "Run | str | os.PathLike[str]") -> "Run":
+        if isinstance(folder, Run):
+            return folder
+        path = Path(folder)
+        config = folders.read_config(path)
+        if "layout" not in config:
+            raise InputError(f"{path} holds no trained model. Name a folder that `tfgnn-agg train` wrote.")
+        if not is_finished(path):
+            raise InputError(f"The run in {path} has not finished. Repeat its `tfgnn-agg train` command to resume it.")
+        return cls(path.resolve(), config, files.read_json(path / METRICS))
+
+    @property
+    def task(self) -> Task:
+        return layout.task_of(self.config["layout"])
+
+    @property
+    def preset(self) -> Preset:
+        return Preset(**self.config["settings"]["preset"])
+
+    @functools.cached_property
+    def model(self) -> GraphModel:
+        """The model with its best weights. It takes raw features."""
+        if not zipfile.is_zipfile(self.path / MODEL):
+            raise InputError(
+                f"{self.path / MODEL} is missing or damaged. Delete {METRICS} and repeat the run's `tfgnn-agg train` "
+                "command, which writes it again from the checkpoint."
+            )
+        return keras.saving.load_model(self.path / MODEL, compile=False)
+
+    @property
+    def sources(self) -> list[Source]:
+        """Where the training data may be: moved along with this folder, or where it was. None for a Python object."""
+        if not (stored := self.config["source"]):
+            return []
+        moved = {name: os.path.normpath(self.path / path) for name, path in stored["relative_paths"].items()}
+        return list(dict.fromkeys([Source(**stored["options"] | moved), Source(**stored["options"])]))
+
+    def load_data(self, source: Any = None, *, labelled: bool = True, **options: Any) -> GraphData:
+        """Returns the training data with its split, or else other data read into the same features and classes.
+
+        Args:
+            source: Whatever `tfgnn_agg.load` takes or returns. By default the training data, if unchanged.
+            labelled: Whether other data's labels are wanted.
+            **options: Fields of `Source`, such as `nodes` and `edges`.
+        """
+        if isinstance(source, GraphData):
+            return self._checked(source)
+        if not options and (source is None or source == Source()):
+            return self._training_data()
+        read = functools.partial(self._read, source, labelled=labelled)
+        stored = self.sources[0] if self.sources else Source()
+        if labelled and stored.split:
+            try:  # These may be the training files in a new place, and then they get the run's split.
+                if self.was_trained_on(data := read(**options | {"split": stored.split})):
+                    return data
+            except InputError:
+                pass  # New data need not have that split.
+        return read(**options)
+
+    def was_trained_on(self, data: GraphData) -> bool:
+        """Returns whether the graphs, features, labels and split are all those of the training."""
+        return data.fingerprint == self.config["settings"]["data"]
+
+    def _read(self, source: Any, **options: Any) -> GraphData:
+        return load(source, seed=self.config["settings"]["seed"], like=self.config["layout"], **options)
+
+    def _training_data(self) -> GraphData:
+        if not self.sources:
+            raise InputError(f"The run in {self.path} was trained on a Python object. Pass the data to use.")
+        present = [source for source in self.sources if all(map(os.path.exists, source.paths.values()))]
+        for source in present:
+            if self.was_trained_on(data := self._read(source)):
+                return data
+        source = (present or self.sources)[-1]
+        where = ", ".join(source.paths.values()) or source.data
+        option = "--nodes and --edges" if source.nodes else "--data"
+        if not present:
+            raise InputError(f"The training data is no longer at {where}. Say where it is with {option}.")
+        raise InputError(
+            f"The data in {where} has changed since training, so the run's split no longer holds. "
+            f"Train again, or name it with {option} to use it as new data."
+        )
+
+    def _checked(self, data: GraphData) -> GraphData:
+        if any(data.layout[key] != self.config["layout"][key] for key in ("task", "node_sets", "edge_sets")):
+            raise InputError(
+                "This data has other features or classes than the run's. Pass its source instead, or load it with "
+                'like=run.config["layout"].'
+            )
+        return data

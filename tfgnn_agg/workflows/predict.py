@@ -1,0 +1,63 @@
+"""A finished run's predictions, in the user's own ids and spellings."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfgnn_agg import files, training
+from tfgnn_agg.errors import InputError
+from tfgnn_agg.training import folders, runs
+from tfgnn_agg.workflows import inputs
+
+# A spreadsheet reads a signed number as a number, and a sign alone as text.
+_FORMULA = re.compile(r"\s*(?![+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?%?\s*\Z)[=+\-@]\s*\S")
+
+
+def predict(
+    run: training.Run | str | os.PathLike[str],
+    data: Any = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Returns a row for each node or graph: `id`, `prediction`, and `probability_CLASS` for each class.
+
+    Args:
+        run: A run or its folder.
+        data: Whatever `tfgnn_agg.load` takes, with or without labels. By default the training data.
+        out: A CSV file to write the table to. There, text that would start a formula gets a `'` in front.
+        **options: For `tfgnn_agg.load`, such as `nodes` and `edges`.
+    """
+    run = training.Run.open(run)
+    if out is not None:
+        _refuse_to_replace_input(Path(out), run, inputs.as_source(data, **options))
+    loaded = run.load_data(data, labelled=False, **options)
+    predictions, probabilities = training.decode(run.task, training.score_rows(run.model, loaded))
+    table = {"id": loaded.ids, "prediction": predictions}
+    if probabilities is not None:
+        table["prediction"] = np.array(run.task.class_names, object)[predictions]
+        table |= {f"probability_{name}": probabilities[:, index] for index, name in enumerate(run.task.class_names)}
+    frame = pd.DataFrame(table)
+    if out is not None:
+        texts = ["id", "prediction"] if run.task.is_classification else ["id"]
+        with files.atomic(Path(out)) as temporary:
+            escaped = frame.assign(**{name: frame[name].map(escape_formula) for name in texts})
+            # With both characters in the line ending, the writer quotes text that holds either.
+            escaped.to_csv(temporary, index=False, lineterminator="\r\n")
+    return frame
+
+
+def escape_formula(text: str) -> str:
+    """Returns `'=1+1` for `=1+1`, and `-1` for `-1`."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _refuse_to_replace_input(out: Path, run: training.Run, source: Any) -> None:
+    read = [run.path / name for name in (folders.CONFIG, runs.METRICS, runs.MODEL)]
+    read += [Path(path).expanduser() for each in (*run.sources, source) if each for path in each.paths.values()]
+    if out.exists() and any(path.exists() and out.samefile(path) for path in read):
+        raise InputError(f"{out} is part of the run or of its data, and would be lost. Choose another --out.")
