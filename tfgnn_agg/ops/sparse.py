@@ -1,0 +1,34 @@
+"""The product of a sparse and a dense matrix."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+
+def sparse_matmul(
+    rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, num_rows: tf.Tensor, dense: tf.Tensor
+) -> tf.Tensor:
+    """Returns `[num_rows, width]`, whose row `rows[k]` gets `values[k] * dense[columns[k]]` added for each `k`.
+
+    `rows` must not fall. Columns may come in any order and may repeat. Only `dense` gets a gradient. TensorFlow's CSR
+    kernel is several times faster here than `tf.sparse.sparse_dense_matmul`, which uses one core.
+    """
+    dense = tf.convert_to_tensor(dense)
+    entries = {
+        "indices": tf.stack([tf.cast(rows, tf.int64), tf.cast(columns, tf.int64)], 1),
+        "values": tf.cast(values, dense.dtype),
+        "dense_shape": tf.stack([tf.cast(num_rows, tf.int64), tf.shape(dense, tf.int64)[0]]),
+    }
+
+    def multiply(x: tf.Tensor, transpose: bool) -> tf.Tensor:
+        # A SavedModel cannot hold a gradient that captures the matrix. Grappler merges the two conversions.
+        matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(**entries)
+        product = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=x, transpose_a=transpose)
+        product.set_shape([None, dense.shape[1]])
+        return product
+
+    @tf.custom_gradient  # TensorFlow's own also works out the gradient of the values, as a dense matrix.
+    def product(x: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+        return multiply(x, False), lambda gradient: multiply(tf.convert_to_tensor(gradient), True)
+
+    return product(dense)
