@@ -19,6 +19,8 @@ _HOMES = {
         "GOATGraphUpdate",
         "MaskConv",
         "MaskGraphUpdate",
+        "graph_update_from_config_dict",
+        "graph_update_get_config_dict",
     ),
     "serving": ("export",),
     "data": ("load",),
