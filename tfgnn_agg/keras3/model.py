@@ -1,0 +1,219 @@
+"""A keras.Model over GraphTensors."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import keras
+import tensorflow as tf
+import tensorflow_gnn as tfgnn
+
+from tfgnn_agg.keras3 import replicas, schema
+from tfgnn_agg.keras3.steps import Steps
+
+
+@keras.saving.register_keras_serializable(package="tfgnn_agg")
+class GraphModel(keras.Model):
+    """Applies Keras 3 layers in turn: from a graph to graphs, then through a readout to a tensor.
+
+    ```python
+    model = GraphModel(graph.spec, [
+        InitialStates("features", units=64),
+        GOATGraphUpdate(units=64, receiver_tag=tfgnn.TARGET),
+        NodeReadout("papers"),
+        keras.layers.Dense(7),
+    ])
+    model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
+    model.fit(dataset)  # Elements are (graph, labels) or (graph, labels, weights), one entry for each output row.
+    ```
+
+    Rows of weight 0 count in neither the loss nor any metric, and their labels may be anything. A mean loss is divided
+    by the sum of the weights on all replicas, not by the number of rows. Under mixed precision the output is float32.
+
+    Args:
+        graph_spec: The spec of the graphs, without labels. Its numbers of components, nodes and edges are ignored.
+        stages: The layers. One that takes a graph is a `GraphLayer`. Their weights are made here, so construct the
+            model inside `strategy.scope()` to distribute it.
+        **kwargs: The arguments of `keras.Model`, such as `name`.
+    """
+
+    def __init__(self, graph_spec: tfgnn.GraphTensorSpec, stages: Sequence[keras.Layer], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        for stage in stages:
+            if not isinstance(stage, keras.Layer):  # It would run, but never be trained.
+                raise TypeError(
+                    f"Stage {stage!r} is not a Keras 3 layer. Take layers from `keras` and `tfgnn_agg.keras3`, not"
+                    " from tf.keras, tfgnn.keras or `tfgnn_agg` itself, which are Keras 2."
+                )
+        self.supports_jit = False  # Sizes are dynamic, and the kernels compile themselves.
+        self._flattener = schema.Flattener(graph_spec)
+        self.stages = list(stages)
+        self.build()
+
+    @property
+    def graph_spec(self) -> tfgnn.GraphTensorSpec:
+        return self._flattener.spec
+
+    def flatten(self, graph: tfgnn.GraphTensor) -> dict[str, tf.Tensor]:
+        """Returns a graph as the named plain tensors that the SavedModel from `export` takes."""
+        return self._flattener.flatten(graph)
+
+    def build(self, input_shape: object = None) -> None:
+        # Keras 3 builds on a scratch graph too, but has no symbolic form of a GraphTensor.
+        with tf.__internal__.FuncGraph("build").as_default():
+            signature = self._flattener.signature
+            tensors = {name: tf.compat.v1.placeholder(spec.dtype, spec.shape) for name, spec in signature.items()}
+            self.call(self._flattener.unflatten(tensors))
+        self._clear_losses()
+
+    def __call__(self, graph: tfgnn.GraphTensor | Mapping[str, tf.Tensor], **kwargs: Any) -> tf.Tensor:
+        if isinstance(graph, Mapping):
+            graph = self._flattener.unflatten(graph)
+        self._flattener.check(graph)
+        return super().__call__(graph=graph, **kwargs)  # Keras 3 takes only tensors as positional arguments.
+
+    @tf.autograph.experimental.do_not_convert
+    def call(self, graph: tfgnn.GraphTensor, training: bool | None = None) -> tf.Tensor:
+        x = graph
+        for stage in self.stages:
+            x = stage(x)  # Keras hands `training` down.
+        if not isinstance(x, tf.Tensor):
+            raise ValueError(f"The last stage gives {type(x).__name__}, not a tensor. Add NodeReadout or GraphReadout.")
+        return tf.cast(x, tf.float32) if x.dtype in (tf.float16, tf.bfloat16) else x
+
+    def fit(self, x: Any = None, *args: Any, validation_data: Any = None, **kwargs: Any) -> keras.callbacks.History:
+        if validation_data is not None:
+            validation_data = self._distribute(validation_data)
+        kwargs.setdefault("shuffle", False)  # Keras cannot shuffle a dataset, and warns about its own default.
+        return super().fit(self._distribute(x), *args, validation_data=validation_data, **kwargs)
+
+    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        return super().evaluate(self._distribute(x), *args, **kwargs)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().predict(self._distribute(x), *args, **kwargs)
+
+    def export(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
+        """Writes a SavedModel, free of XLA and TF-GNN, whose `serve` takes what `flatten` returns."""
+        super().export(filepath, *args, **({"input_signature": [self._flattener.signature]} | kwargs))
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "trainable": self.trainable,
+            "dtype": keras.dtype_policies.serialize(self.dtype_policy),
+            "graph_spec": schema.to_config(self.graph_spec),
+            "stages": [keras.saving.serialize_keras_object(stage) for stage in self.stages],
+        }
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any], custom_objects: Any = None) -> Self:
+        stages = [keras.saving.deserialize_keras_object(stage, custom_objects) for stage in config["stages"]]
+        return cls(**{**config, "graph_spec": schema.from_config(config["graph_spec"]), "stages": stages})
+
+    def get_build_config(self) -> None:
+        """The constructor builds the model."""
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss, scored = self._forward(data, training=True)
+            loss = self.optimizer.scale_loss(loss)
+        self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        return self.compute_metrics(*scored)
+
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return self.compute_metrics(*self._forward(data, training=False)[1])
+
+    def predict_step(self, data: Any) -> tf.Tensor:
+        return self(keras.utils.unpack_x_y_sample_weight(data)[0], training=False)
+
+    def compute_loss(
+        self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
+    ) -> tf.Tensor:
+        """Returns this replica's part of the loss on the global batch."""
+        num_replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        losses = [tf.reduce_sum(tf.cast(loss, y_pred.dtype)) / num_replicas for loss in self.losses]
+        if self._compile_loss is not None:
+            if y is None:
+                raise ValueError(
+                    "The dataset has no labels. Give it elements (graph, labels) or (graph, labels, weights)."
+                )
+            loss = tf.cast(self._compile_loss(y, y_pred, sample_weight), y_pred.dtype)
+            reduction = getattr(self.loss, "reduction", "mean")
+            if reduction != "sum":  # Undo Keras's division, which is by a local count and by the number of replicas.
+                total = _total(y_pred, sample_weight)
+                local = total if reduction == "mean_with_sample_weight" else _total(y_pred, None)
+                loss *= tf.math.divide_no_nan(local * num_replicas, replicas.global_sum(total))
+            losses.append(loss)
+        if not losses:
+            raise ValueError("There is no loss to compute. Pass `loss` to compile().")
+        return tf.add_n(losses)
+
+    def make_train_function(self, force: bool = False) -> None:
+        if force or self.train_function is None:
+            self.train_function: Any = Steps(self, self._flattener, self.train_step).logs
+
+    def make_test_function(self, force: bool = False) -> None:
+        if force or self.test_function is None:
+            self.test_function: Any = Steps(self, self._flattener, self.test_step).logs
+
+    def make_predict_function(self, force: bool = False) -> None:
+        if force or self.predict_function is None:
+            self.predict_function: Any = Steps(self, self._flattener, self.predict_step).outputs
+
+    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        """Under a strategy, Keras would average the first batch across replicas here, which fails for graphs."""
+
+    @property
+    def _default_save_signature(self) -> Any:
+        """What `tf.saved_model.save(model, ...)` exports."""
+        return tf.function(lambda tensors: self(tensors), input_signature=[self._flattener.signature], autograph=False)
+
+    def _forward(self, data: Any, training: bool) -> tuple[tf.Tensor, tuple[Any, ...]]:
+        """Returns the loss, and the arguments of `compute_metrics`."""
+        graph, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
+        labels, scores, weights = _weighted_rows(labels, self(graph, training=training), weights)
+        loss = self.compute_loss(graph, labels, scores, weights, training)
+        num_replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        self._loss_tracker.update_state(
+            loss * num_replicas, replicas.global_sum(_total(scores, weights)) / num_replicas
+        )
+        return loss, (graph, labels, scores, weights)
+
+    def _distribute(self, dataset: Any) -> Any:
+        if isinstance(dataset, tf.distribute.DistributedDataset):
+            return dataset
+        if not isinstance(dataset, tf.data.Dataset):
+            raise TypeError(
+                f"A GraphModel reads a tf.data.Dataset, not {type(dataset).__name__}."
+                " For one graph, pass tf.data.Dataset.from_tensors((graph, labels))."
+            )
+        schema.check_merged(keras.utils.unpack_x_y_sample_weight(dataset.element_spec)[0])
+        if self.distribute_strategy.num_replicas_in_sync == 1:
+            return dataset
+        readout = next((stage for stage in self.stages if hasattr(stage, "row_sizes")), None)
+        if readout is None:
+            raise ValueError(
+                "Without a NodeReadout or GraphReadout stage, the model cannot tell which labels belong to which graph."
+                " Split the batches yourself, with strategy.distribute_datasets_from_function."
+            )
+        return replicas.distribute(dataset, self.distribute_strategy, readout.row_sizes)
+
+
+def _total(scores: tf.Tensor, weights: tf.Tensor | None) -> tf.Tensor:
+    return tf.cast(tf.shape(scores)[0] if weights is None else tf.reduce_sum(weights), scores.dtype)
+
+
+def _weighted_rows(labels: Any, scores: tf.Tensor, weights: Any) -> tuple[Any, tf.Tensor, Any]:
+    """Drops the rows of weight 0: Keras would count them in unweighted metrics, and 0 times a NaN loss is NaN."""
+    checks = []
+    for name, values in (("labels", labels), ("weights", weights)):
+        if values is not None:
+            count, rows = tf.size(values) if name == "weights" else tf.shape(values)[0], tf.shape(scores)[0]
+            message = f"Give {name} for each row of the model's output. Numbers of {name} and of rows:"
+            checks.append(tf.raw_ops.Assert(condition=tf.equal(count, rows), data=[message, count, rows]))
+    with tf.control_dependencies(checks):
+        if weights is None:
+            return labels, tf.identity(scores), None
+        weights = tf.reshape(tf.cast(weights, scores.dtype), [-1])
+    kept = tf.reshape(tf.where(weights), [-1])
+    return labels if labels is None else tf.gather(labels, kept), tf.gather(scores, kept), tf.gather(weights, kept)

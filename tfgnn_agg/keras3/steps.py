@@ -1,0 +1,78 @@
+"""Runs a model's train, test or predict step on batches of any size, from one trace.
+
+Keras's own step functions trace again for the second size that they see, and rebuild each batch in Python, which for
+a GraphTensor takes longer than a small step.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfgnn_agg.keras3.schema import Flattener
+
+
+class Steps:
+    """Wraps `step((graph, labels, weights))`, which one replica runs. Labels and weights may be None."""
+
+    def __init__(self, model: keras.Model, flattener: Flattener, step: Callable[[Any], Any]) -> None:
+        self._model = model
+        self._flattener = flattener
+        self._step = step
+        self._traced = tf.function(self._run, autograph=False)
+        self._traced_next = tf.function(self._on_next, autograph=False)
+
+    def logs(self, iterator: Iterator[Any]) -> Any:
+        """Runs `steps_per_execution` steps, as Keras's `train_function` and `test_function` do."""
+        is_traceable = isinstance(iterator, tf.data.Iterator | tf.distribute.DistributedIterator)
+        on_next = self._traced_next if is_traceable and not self._model.run_eagerly else self._on_next
+        logs = on_next(iterator)
+        for _ in range(self._model.steps_per_execution - 1):
+            try:
+                logs = on_next(iterator)
+            except (StopIteration, tf.errors.OutOfRangeError):
+                break
+        return logs
+
+    def outputs(self, batches: Sequence[Any]) -> tf.Tensor:
+        """Joins the outputs for some batches, as Keras's `predict_function` does."""
+        strategy, outputs = self._model.distribute_strategy, []
+        for batch in batches:
+            result = self._on_batch(batch)
+            if len(strategy.experimental_local_results(batch)) < len(strategy.extended.worker_devices):
+                outputs.append(strategy.experimental_local_results(result)[0])  # Each replica had the whole batch.
+            else:
+                outputs.append(strategy.gather(result, axis=0))
+        return tf.concat(outputs, 0)
+
+    def _on_next(self, iterator: Iterator[Any]) -> Any:
+        return self._model.distribute_strategy.experimental_local_results(self._on_batch(next(iterator)))[0]
+
+    def _on_batch(self, batch: Any) -> Any:
+        shares = []
+        for share in self._model.distribute_strategy.experimental_local_results(batch):
+            graph, labels, weights = keras.utils.unpack_x_y_sample_weight(share)
+            rows = (x if x is None else tf.convert_to_tensor(x) for x in (labels, weights))
+            shares.append((self._flattener.flatten(graph), *rows))
+        if self._model.run_eagerly:
+            return self._run(shares)
+        traced = self._traced.get_concrete_function(tf.nest.map_structure(_with_any_length, shares))
+        # Without this, the optimizer's step count and the dropout seeds could advance although the data has run out.
+        with tf.control_dependencies(tf.nest.flatten(shares)[:1]):
+            return traced(shares)
+
+    def _run(self, shares: Sequence[Any]) -> Any:
+        def step() -> Any:
+            tensors, labels, weights = shares[_local_replica_id() % len(shares)]
+            return self._step((self._flattener.unflatten(tensors), labels, weights))
+
+        return self._model.distribute_strategy.run(step)
+
+
+def _local_replica_id() -> int:
+    return int(tf.get_static_value(tf.distribute.get_replica_context().replica_id_in_sync_group))
+
+
+def _with_any_length(tensor: tf.Tensor | None) -> tf.TensorSpec | None:
+    return None if tensor is None else tf.TensorSpec([None, *tensor.shape[1:]], tensor.dtype)
