@@ -61,8 +61,8 @@ def single_graph(
     """Returns one graph whose node ids are their positions. `features` is a dense or sparse matrix, or None."""
     limits.check(num_nodes, limits.MAX_NODES, "nodes")
     nodes = NodeSet(sizes=np.array([num_nodes]), ids=as_text(range(num_nodes)), features=matrix_features(features))
-    counts = {"rows of features": values.shape[0] for values in nodes.features.values()}
-    for what, count in (counts | ({"labels": len(labels.text)} if labels else {})).items():
+    counts = [("rows of features", values.shape[0]) for values in nodes.features.values()]
+    for what, count in counts + ([("labels", len(labels.text))] if labels else []):
         if count != num_nodes:
             raise InputError(f"The graph has {num_nodes:,} nodes but {count:,} {what}. Give one for each node.")
     edges = undirected_edges(nodes, source, target)

@@ -37,8 +37,9 @@ def choose(name: str | None, stored: Mapping[str, Parts | str], targets: np.ndar
         parts = [np.intersect1d(part, rows) for part in recipe]
         if len(np.unique(np.concatenate(parts))) != sum(map(len, parts)):
             raise InputError(f'The split "{name}" has rows in more than one part. Put each row in one part only.')
-        if not len(parts[1]):  # Early stopping needs a validation set, and must not look at the test set.
-            parts[:2] = _cut(_shuffle(parts[0], targets, seed), [85, 15])
+        for part in (2, 1):  # A part that the data lacks is taken from the training rows, never from the other one.
+            if not len(parts[part]):
+                parts[0], parts[part] = _cut(_shuffle(parts[0], targets, seed), [85, 15])
     elif re.fullmatch(r"\d+(\.\d+)?(/\d+(\.\d+)?){2}", recipe):
         shares = [float(share) for share in recipe.split("/")]
         if sum(shares) > 100.001 or not all(shares):

@@ -1,6 +1,8 @@
 """From labels as typed to a task: class indices, or the numbers of a regression."""
 
+import collections
 import contextlib
+import unicodedata
 
 import numpy as np
 
@@ -17,7 +19,7 @@ def labelled_rows(targets: np.ndarray) -> np.ndarray:
 
 
 def find_classes(labels: Labels, task: str | None) -> tuple[str, ...]:
-    """Returns the classes in the user's spelling, sorted, or none for a regression."""
+    """Returns the classes in the user's commonest spelling, sorted, or none for a regression."""
     present = labels.text != ""
     if not present.any():
         raise InputError(f"No row has a label in {labels.name}. Training needs some labelled rows.")
@@ -30,7 +32,9 @@ def find_classes(labels: Labels, task: str | None) -> tuple[str, ...]:
     if task == "regression":
         raise InputError(f"A regression needs numbers, but there is text in {labels.name}. Leave out --task.")
     spellings: dict[float | str, str] = {}
-    for key, text in zip(_keys(labels)[present], labels.text[present], strict=True):
+    for (key, text), _ in collections.Counter(
+        zip(_keys(labels)[present], labels.text[present], strict=True)
+    ).most_common():
         spellings.setdefault(key, text)
     if len(spellings) == 1:
         raise InputError(
@@ -91,8 +95,12 @@ def _key(text: str, numeric: bool = False) -> float | str:
     with contextlib.suppress(ValueError):
         if numeric:
             return float(text)
-    return text.casefold() if len(text) > 1 else text
+    text = unicodedata.normalize("NFKC", text)
+    return " ".join(text.casefold().removesuffix(".").split()) if len(text) > 1 else text
 
 
 def _keys(labels: Labels) -> np.ndarray:
-    return np.array([_key(text) for text in labels.text], object) if labels.numbers is None else labels.numbers
+    if labels.numbers is not None:
+        return labels.numbers
+    keys = {text: _key(text) for text in set(labels.text)}
+    return np.array([keys[text] for text in labels.text], object)
