@@ -14,16 +14,17 @@ def sparse_matmul(
     kernel is several times faster here than `tf.sparse.sparse_dense_matmul`, which uses one core.
     """
     dense = tf.convert_to_tensor(dense)
-    entries = {
-        "indices": tf.stack([tf.cast(rows, tf.int64), tf.cast(columns, tf.int64)], 1),
-        "values": tf.cast(values, dense.dtype),
-        "dense_shape": tf.stack([tf.cast(num_rows, tf.int64), tf.shape(dense, tf.int64)[0]]),
-    }
+    indices = tf.stack([tf.cast(rows, tf.int64), tf.cast(columns, tf.int64)], 1)
+    values = tf.cast(values, dense.dtype)
+    shape = tf.stack([tf.cast(num_rows, tf.int64), tf.shape(dense, tf.int64)[0]])
+    padded = tf.maximum(shape, 1)  # On a matrix without rows, the kernel divides by zero and ends the process.
 
     def multiply(x: tf.Tensor, transpose: bool) -> tf.Tensor:
         # A SavedModel cannot hold a gradient that captures the matrix. Grappler merges the two conversions.
-        matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(**entries)
-        product = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=x, transpose_a=transpose)
+        matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(indices=indices, values=values, dense_shape=padded)
+        outer, inner = (1, 0) if transpose else (0, 1)
+        x = tf.pad(x, [[0, padded[inner] - shape[inner]], [0, 0]])
+        product = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=x, transpose_a=transpose)[: shape[outer]]
         product.set_shape([None, dense.shape[1]])
         return product
 
