@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from tfgnn_agg.cli import arguments, commands, noise
+from tfgnn_agg.cli import arguments, commands, quiet
 from tfgnn_agg.errors import InputError
 
 
@@ -14,13 +14,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         options = arguments.parse(argv)
         command = options.pop("command")
         advice = " Repeat the command to resume." if command in ("train", "compare") else ""
-        tf = noise.import_tensorflow_quietly()
-        errors = tf.errors  # No memory or disk space left, a folder that is not writable, or a lost worker.
-        outside = errors.ResourceExhaustedError, errors.PermissionDeniedError, errors.UnavailableError
-        try:
+        with quiet.quiet_tensorflow():
             getattr(commands, command)(**options)
-        except outside as error:
-            raise OSError(error.message.strip().splitlines()[0]) from error
     except InputError as error:
         return _fail(2, f"error: {error}")
     except (OSError, MemoryError) as error:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from pathlib import Path
 from typing import Any
 
 from tfgnn_agg.data.graph_data import GraphData
@@ -26,3 +27,10 @@ def load_for_training(data: Any, seed: int, **options: Any) -> tuple[GraphData, 
     if options:
         raise InputError(f"The data is loaded already. Pass {', '.join(options)} to `load` instead.")
     return data, None
+
+
+def data_name(source: Source | None) -> str:
+    """Returns a short name for titles and folders."""
+    if source is None:
+        return "data"
+    return source.name or Path(os.path.abspath(source.data or source.nodes or "")).stem

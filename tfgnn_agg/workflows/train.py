@@ -76,7 +76,7 @@ def train(
         "data": loaded.fingerprint,
         "preset": dataclasses.asdict(preset),
     }
-    name = _data_name(source)
+    name = inputs.data_name(source)
     folder = _default_folder(f"{name}-{model}", settings) if out is None else Path(out)
 
     with contextlib.ExitStack() as held:
@@ -94,9 +94,11 @@ def train(
         finished, chiefs_settings = json.loads(strategies.from_chief(strategy, claim))
         if changes := folders.differences(chiefs_settings, settings):
             raise InputError(f"This worker's command is not the chief's ({changes}). Give every worker the same one.")
-        if verbose:
-            done = f"{folder} already holds this run, finished. To train again, choose another --out."
-            print(done if finished else f"{loaded.summary()}\n\nTraining {model} in {folder}", flush=True)
+        if verbose and finished:
+            print(f"{folder} already holds this run, finished. To train again, choose another --out.")
+        elif verbose:
+            devices = f" on {strategy.num_replicas_in_sync} devices" if strategy.num_replicas_in_sync > 1 else ""
+            print(f"{loaded.summary()}\n\nTraining {model}{devices} into {folder}", flush=True)
         if not finished:
             fitted = training.fit(
                 loaded,
@@ -111,12 +113,6 @@ def train(
             _tell_ending(fitted, verbose)
             strategies.from_chief(strategy, write)  # The others wait: a worker that left would count as lost.
     return training.Run.open(folder) if strategies.is_chief(strategy) else None
-
-
-def _data_name(source: Source | None) -> str:
-    if source is None:
-        return "data"
-    return source.name or Path(os.path.abspath(source.data or source.nodes or "")).stem
 
 
 def _default_folder(name: str, settings: Mapping[str, Any]) -> Path:
