@@ -4,7 +4,16 @@ Reading needs no TensorFlow: it is imported when a GraphTensor or a batch is fir
 """
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfgnn_agg.data.batching import batches, steps_per_epoch
+    from tfgnn_agg.data.catalog import NAMES
+    from tfgnn_agg.data.fitting import fit_encoding
+    from tfgnn_agg.data.graph_data import GraphData
+    from tfgnn_agg.data.loading import load
+    from tfgnn_agg.data.source import Source
+    from tfgnn_agg.data.splits import Split
 
 _HOME_OF = {
     "GraphData": "graph_data",
@@ -17,7 +26,7 @@ _HOME_OF = {
     "steps_per_epoch": "batching",
 }
 
-__all__ = sorted(_HOME_OF)
+__all__ = ["NAMES", "GraphData", "Source", "Split", "batches", "fit_encoding", "load", "steps_per_epoch"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,10 +1,10 @@
 """The public data sets as TFDS builders, for pipelines that are built on TFDS.
 
 ```python
-import tfgnn_agg.data.builders
-records, info = tfds.load("tfgnn_agg/mutag", split="all_graphs", with_info=True)
-spec = tfgnn.create_graph_spec_from_schema_pb(tfgnn.parse_schema(info.metadata["schema"]))
-graphs = records.map(lambda record: tfgnn.parse_single_example(spec, record["graph"]))
+builder = TfgnnAgg(config="mutag")
+builder.download_and_prepare()
+spec = tfgnn.create_graph_spec_from_schema_pb(tfgnn.parse_schema(builder.info.metadata["schema"]))
+graphs = builder.as_dataset("all_graphs").map(lambda record: tfgnn.parse_single_example(spec, record["graph"]))
 ```
 """
 

@@ -7,7 +7,8 @@ MAX_EDGES = 250_000_000  # As listed. Both directions of each stay far below 2**
 MAX_DENSE_VALUES = 2_000_000_000
 MAX_FEATURE_WIDTH = 1_000_000
 MAX_CLASSES = 1_000
-MAX_FILE_BYTES = 8 * 2**30  # Unpacked.
+MAX_TABLE_BYTES = 2**31 - 1  # Arrow indexes a column of text with int32.
+MAX_FILE_BYTES = 8 * 2**30  # An unpacked archive or npz file, or all records.
 
 
 def check(count: int, limit: int, what: str) -> None:

@@ -72,6 +72,11 @@ def _read(source: Source, seed: int, like: layout.Layout | None) -> RawData:
     if source.name is None:
         return _read_path(Path(source.data).expanduser(), source, like)
     _refuse_options(source, "label", "id", "features", "graph_id")
+    if os.path.isdir(source.name) and (tu.find(Path(source.name)) or Path(source.name, "graph_schema.pbtxt").exists()):
+        raise InputError(
+            f'"{source.name}" is both the name of a data set and a folder of data here. '
+            f"Write ./{source.name} for the folder, or run from another folder for the data set."
+        )
     if source.name in catalog.PUBLIC:
         return public.read(catalog.PUBLIC[source.name])
     function, arguments = catalog.GENERATED[source.name]

@@ -85,8 +85,7 @@ class Labels:
             return cls(as_text(["" if value is None or value != value else value for value in values]), task=task)
         if np.isinf(values).any():
             raise InputError(f"The label of row {np.isinf(values).argmax()} is infinite. Use NaN for a missing label.")
-        text = as_text(np.strings.rstrip(np.strings.replace(np.strings.add(values.astype(str), " "), ".0 ", ""), " "))
-        text[np.isnan(values)] = ""
+        text = as_text(["" if cell == "nan" else cell.removesuffix(".0") for cell in values.astype(str).tolist()])
         return cls(text, values.astype(np.float64), task)
 
     def take(self, rows: np.ndarray) -> "Labels":
@@ -171,6 +170,6 @@ def matrix_features(matrix: Any) -> dict[str, Values]:
     else:
         stored = matrix
         check_finite(stored, "The features of node {}".format)
-    if is_bag_of_words(matrix.shape, np.count_nonzero(stored)) and (stored >= 0).all():
+    if is_bag_of_words(matrix.shape, int(np.count_nonzero(stored))) and (stored >= 0).all():
         return {WORDS: scipy.sparse.csr_array(matrix, dtype=np.float32)}
     return {NUMBERS: as_dense(matrix)} if matrix.shape[1] else {}

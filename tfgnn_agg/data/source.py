@@ -48,9 +48,11 @@ class Source:
 
     @property
     def name(self) -> str | None:
-        """The name in `NAMES` that `data` spells, if any. A file or folder of such a name is written `./name`."""
-        name = (self.data or "").lower().replace("_", "-")
-        return name if name in NAMES else None
+        """The name in `NAMES` that `data` spells, if any. A folder `MUTAG` is a path, but `mutag` is always a name."""
+        if self.data is None or self.data in NAMES:
+            return self.data
+        name = self.data.lower().replace("_", "-")
+        return name if name in NAMES and not os.path.exists(self.data) else None
 
     @property
     def paths(self) -> dict[str, str]:

@@ -31,7 +31,7 @@ def _lines(data: "GraphData") -> Iterator[tuple[str, str]]:
         where = "" if name == EDGES else f' in "{name}" ({edges.source_set} to {edges.target_set})'
         yield "Edges", f"{edges.total:,} directed{where}"
         lone = np.count_nonzero(degrees == 0)
-        yield "", f"degree: median {np.median(degrees):g}, largest {degrees.max():,}; {lone:,} nodes receive none"
+        yield "", f"degree: median {np.median(degrees):g}, largest {degrees.max():,}; nodes with none: {lone:,}"
         yield from (("", text) for text in _features(edges))
     if roles := data.layout["roles"]:
         yield "Columns", ", ".join(f'{role.replace("_", " ")} "{column}"' for role, column in roles.items())

@@ -15,6 +15,7 @@ from tfgnn_agg.data.readers.table import Table, is_unnamed, plain_name
 from tfgnn_agg.data.summary import listing
 
 Features = tuple[dict[str, Values], dict[str, list[str]]]  # Each feature's values, and its columns.
+LabelDetector = Callable[[np.ndarray], bool]
 
 _ALWAYS_CODES = {"id", "ids", "idx", "uuid", "guid", "code", "zip", "postcode"}
 _OFTEN_CODES = {"no", "nr", "num", "number", "key", "index", "phone", "row", "serial"}
@@ -38,11 +39,34 @@ def read_labels(table: Table, column: str) -> Labels:
     return Labels(np.array(["" if cell in absent else cell for cell in text], object), name=name)
 
 
-def screen(table: Table, skip: Collection[str], labels: Labels | None) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Returns the columns that are fit to be features, as float32 or text, and notes on the others."""
+def label_detector(cells: Labels, labels: Labels) -> LabelDetector:
+    """Returns a test for columns that are the label again, as it is or in other words: `class_id` and `class_name`.
+
+    Args:
+        cells: The label in each row of the table.
+        labels: The label of each thing to predict. A graph has one, however many rows repeat it.
+    """
+    from pandas import factorize  # Numbers values by first appearance, so columns that rename each other are equal.
+
+    rows = np.flatnonzero(cells.text != "")
+    classes, numbers = factorize(cells.text[rows])[0], cells.numbers
+    counts = np.bincount(factorize(labels.text[labels.text != ""])[0], minlength=1)
+    enough = bool(counts.sum() >= _MANY and counts.sum() - counts.max() >= 5)  # A rare flag may match by chance.
+
+    def is_label(values: np.ndarray) -> bool:
+        if 2 * len(counts) > counts.sum():  # Any two columns of all-different values rename each other.
+            return enough and numbers is not None and np.array_equal(values[rows], numbers[rows].astype(np.float32))
+        return enough and all(np.array_equal(factorize(values[rows[:n]])[0], classes[:n]) for n in (100, None))
+
+    return is_label
+
+
+def screen(
+    table: Table, skip: Collection[str], is_label: LabelDetector | None, notes: list[str]
+) -> dict[str, np.ndarray]:
+    """Returns the columns that are fit to be features, as float32 or text, and adds `notes` on the others."""
     kept: dict[str, np.ndarray] = {}
     reasons: dict[str, list[str]] = {}
-    is_label = labels and _label_detector(labels)
     for column in table.columns:
         if column not in skip:
             values = _read_column(table, column)
@@ -52,7 +76,13 @@ def screen(table: Table, skip: Collection[str], labels: Labels | None) -> tuple[
                 reasons.setdefault("a copy of the label", []).append(column)
             else:
                 kept[column] = values
-    return kept, [f"Left out of {table.name} as {why}: {listing(names)}." for why, names in reasons.items()]
+    for reason, names in reasons.items():
+        notes += left_out(table, reason, names)
+    return kept
+
+
+def left_out(table: Table, reason: str, names: list[str]) -> list[str]:
+    return [f"Left out of {table.name} as {reason}: {listing(names)}."] if names else []
 
 
 def pack(columns: Mapping[str, np.ndarray], *, words: bool) -> Features:
@@ -146,20 +176,3 @@ def _has_typos(numbers: np.ndarray, words: np.ndarray) -> bool:
     # Codes, such as ticket numbers, mix whole numbers with many different words. Measurements do not.
     codes = (present == np.floor(present)).all() and len(set(words)) > max(2, distinct / 10)
     return len(words) < len(present) and not codes and not levels
-
-
-def _label_detector(labels: Labels) -> Callable[[np.ndarray], bool]:
-    """Returns a test for columns that are the label again, as it is or in other words: `class_id` and `class_name`."""
-    from pandas import factorize  # Numbers values by first appearance, so columns that rename each other are equal.
-
-    rows = np.flatnonzero(labels.text != "")
-    classes, numbers = factorize(labels.text[rows])[0], labels.numbers
-    counts = np.sort(np.bincount(classes, minlength=2))
-    enough = len(rows) >= _MANY and len(rows) - counts[-1] >= 5  # One rare flag may equal another by chance.
-
-    def is_label(values: np.ndarray) -> bool:
-        if 2 * len(counts) > len(rows):  # Any two columns of all-different values rename each other.
-            return enough and numbers is not None and np.array_equal(values[rows], numbers[rows].astype(np.float32))
-        return enough and all(np.array_equal(factorize(values[rows[:n]])[0], classes[:n]) for n in (100, None))
-
-    return is_label

@@ -12,11 +12,11 @@ from tfgnn_agg.data.readers.damage import readable
 from tfgnn_agg.errors import InputError
 
 
-def read(path: str, ids: np.ndarray, width: int | None) -> tuple[scipy.sparse.csr_array, list[str]]:
-    """Returns a 0/1 row for each id, and notes. Indices past a given `width` are new words, and are dropped."""
+def read(path: str, ids: np.ndarray, width: int | None, notes: list[str]) -> scipy.sparse.csr_array:
+    """Returns a 0/1 row for each id, and adds to `notes`. Indices past a given `width` are new words, and dropped."""
     file = Path(path).expanduser()
     with readable(path):
-        limits.check(file.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
+        limits.check(file.stat().st_size, limits.MAX_TABLE_BYTES, f"bytes in {path}")
         active = json.loads(file.read_text(encoding="utf-8-sig"))
     form = 'It must map each node id to a list of feature indices, as in {"7": [0, 12]}.'
     if not isinstance(active, dict):
@@ -38,7 +38,8 @@ def read(path: str, ids: np.ndarray, width: int | None) -> tuple[scipy.sparse.cs
     words.sum_duplicates()
     words.data[:] = 1
     words.resize(len(ids), width or found)
-    notes = [f'{len(absent):,} nodes, such as "{absent[0]}", have no entry in {file.name}.'] if absent else []
+    if absent:
+        notes.append(f'{len(absent):,} nodes, such as "{absent[0]}", have no entry in {file.name}.')
     if found > words.shape[1]:
         notes.append(f"Feature indices from {width} up are new to the model, and were left out.")
-    return words, notes
+    return words

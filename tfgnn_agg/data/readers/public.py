@@ -27,7 +27,7 @@ def read(entry: PublicSet) -> RawData:
 def _tables(nodes: Path, edges: Path, features: Path | None = None) -> RawData:
     from tfgnn_agg.data.readers import tables
 
-    source = Source(nodes=str(nodes), edges=str(edges), features=features and str(features), label="last")
+    source = Source(nodes=str(nodes), edges=str(edges), features=str(features) if features else None, label="last")
     raw = tables.read(source, None)
     return dataclasses.replace(raw, labels=raw.labels and dataclasses.replace(raw.labels, task="classification"))
 

@@ -33,7 +33,8 @@ def read(schema_path: Path, source: Source, like: Layout | None) -> RawData:
     pieces = {_CONTEXT: graph.context, **graph.node_sets}
     home, label = _find_label(pieces, source, like)
     node_set, seeds = _find_seeds(schema, graph, home)
-    labels, parts, skip = None, {}, {f"{home}/{label}", f"{node_set}/{label}"}
+    parts: dict[str, np.ndarray] = {}
+    labels, skip = None, {f"{home}/{label}", f"{node_set}/{label}"}
     if label:
         table = _scalars(home, pieces[home], label)
         if label not in table.columns:
@@ -96,7 +97,8 @@ def _parse(schema_path: Path) -> tuple[Any, tfgnn.GraphTensor, np.ndarray]:
         spec = tfgnn.create_graph_spec_from_schema_pb(schema)
     except (text_format.ParseError, ValueError) as error:
         raise InputError(f"{schema_path} is not a valid graph schema: {error}") from error
-    records, parts = [], []
+    records: list[tf.Tensor] = []
+    parts: list[int] = []
     for shard in shards:
         try:
             dataset = tf.data.TFRecordDataset(str(shard), "GZIP" if shard.suffix == ".gz" else "")
@@ -178,8 +180,7 @@ def _features(
     if not like:
         table = _scalars(set_name, piece)
         hidden |= split_columns.read(table, "random", None)[1]
-        kept, more = columns.screen(table, hidden, labels)
-        notes += more
+        kept = columns.screen(table, hidden, columns.label_detector(labels, labels) if labels else None, notes)
         hidden |= set(table.columns) - set(kept)
     for name, values in _dense(piece).items():
         if name in hidden:

@@ -3,6 +3,8 @@
 import re
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfgnn_agg.data.raw import Labels, Parts
 from tfgnn_agg.data.readers import numerals
@@ -51,15 +53,12 @@ def as_rows(parts: np.ndarray) -> Parts:
 
 def _names_parts(table: Table, column: str) -> bool:
     """Whether most cells name a part, and not all the same one: "train" may be a way to travel."""
-    cells = table.strings(column)
-    spread = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), 10), dtype=int)).to_pylist()
-    if all(cell and cell.lower() not in PART_OF for cell in spread):
+    if pa.types.is_integer(table.columns[column].type) or pa.types.is_floating(table.columns[column].type):
         return False
-    counts = {str(item["values"]): item["counts"].as_py() for item in cells.value_counts() if str(item["values"])}
-    named = [cell for cell in counts if cell.lower() in PART_OF]
-    return len({PART_OF[cell.lower()] for cell in named}) > 1 and 2 * sum(map(counts.__getitem__, named)) > sum(
-        counts.values()
-    )
+    cells = pc.utf8_lower(table.strings(column))
+    named = cells.filter(pc.is_in(cells, pa.array(list(PART_OF))))
+    several = len({PART_OF[cell] for cell in named.unique().to_pylist()}) > 1
+    return several and 2 * len(named) > pc.sum(pc.not_equal(cells, "")).as_py()
 
 
 def _find_masks(table: Table) -> dict[str, tuple[int, np.ndarray]]:

@@ -36,7 +36,7 @@ class _Record(NamedTuple):
 def read(path: str, is_header: IsHeader) -> Table:
     file = Path(path).expanduser()
     with readable(path):
-        limits.check(file.stat().st_size, limits.MAX_FILE_BYTES, f"bytes in {path}")
+        limits.check(file.stat().st_size, limits.MAX_TABLE_BYTES, f"bytes in {path}")
         if file.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise InputError(f'{path} is a workbook. Save the sheet as "CSV UTF-8".')
         return _read_parquet(file) if file.suffix.lower() in (".parquet", ".pq") else _read_text(file, is_header)
@@ -45,6 +45,7 @@ def read(path: str, is_header: IsHeader) -> Table:
 def _read_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
+    limits.check(pyarrow.parquet.read_metadata(path).num_rows, limits.MAX_EDGES, f"rows in {path}")
     table = pyarrow.parquet.read_table(path)
     return Table.from_columns(path.name, dict(zip(table.column_names, table.columns, strict=True)))
 
@@ -53,6 +54,9 @@ def _read_text(path: Path, is_header: IsHeader) -> Table:
     delimiter, width, sample = _find_delimiter(path)
     start = next((i for i, record in enumerate(sample) if not _is_title(record, sample[i + 1 :], width)), 0)
     first, *below = sample[start:]
+    # A comment of the table's width is its header, as NumPy and SNAP write it, unless a header follows.
+    while below and _is_comment(first.cells) and is_header(below[0].cells, [record.cells for record in below[1:]]):
+        first, *below = below
     heading = [first.cells[0].removeprefix("#").strip() or first.cells[0], *first.cells[1:]]
     has_header = is_header(heading, [record.cells for record in below])
     if has_header and len(heading) < width and any(any(record.cells[len(heading) :]) for record in below):

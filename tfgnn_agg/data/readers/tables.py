@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from tfgnn_agg.data import limits
 from tfgnn_agg.data.assembly import undirected_edges
 from tfgnn_agg.data.layout import Layout
-from tfgnn_agg.data.raw import EDGES, NODES, WORDS, Labels, NodeSet, RawData
+from tfgnn_agg.data.raw import EDGES, NODES, WORDS, NodeSet, RawData
 from tfgnn_agg.data.readers import columns, feature_map, numerals, split_columns, table_files
 from tfgnn_agg.data.readers.table import Table, is_unnamed, plain_name
 from tfgnn_agg.data.source import Source
@@ -49,21 +49,10 @@ def join(nodes: Table, edges: Table, roles: dict[str, str], source: Source, like
     limits.check(len(edges), limits.MAX_EDGES, f"edges in {edges.name}")
     if not len(nodes):
         raise InputError(f"{nodes.name} has no rows below its header.")
-    labels = columns.read_labels(nodes, roles["label"]) if "label" in roles else None
+    ends, end_columns = _find_nodes(nodes, edges, roles, source.drop_unknown_edges)
+    labels = node_labels = columns.read_labels(nodes, roles["label"]) if "label" in roles else None
     parts, split_names = split_columns.read(nodes, source.split, labels)
-    skip = {*roles.values(), *split_names}
-    (features, names), notes = _features(
-        nodes, skip, labels, like and like["node_sets"].get(NODES), not source.features
-    )
-    ids = nodes.text(roles["id"])
-    if source.features:
-        width = like["node_sets"].get(NODES, {}).get(WORDS, {}).get("width") if like else None
-        features[WORDS], more = feature_map.read(source.features, ids, width)
-        notes += more
-    elif like and WORDS in like["node_sets"].get(NODES, {}) and WORDS not in features:
-        raise InputError("The model was trained with --features. Pass that file for the new nodes too.")
-    if split_names:
-        notes.append(f"Left out of {nodes.name} as a split: {listing(sorted(split_names))}.")
+    notes = columns.left_out(nodes, "a split", sorted(split_names))
 
     graph_ids, graph = None, np.zeros(len(nodes), np.int32)
     if "graph_id" in roles:
@@ -73,14 +62,24 @@ def join(nodes: Table, edges: Table, roles: dict[str, str], source: Source, like
             labels = labels.take(_row_of_each_graph(nodes, roles["label"], graph, labels.text, ""))
         for name, part in parts.items():
             parts[name] = part[_row_of_each_graph(nodes, name, graph, part, split_columns.UNASSIGNED)]
+
+    wanted = like["node_sets"].get(NODES) if like else None
+    is_label = columns.label_detector(node_labels, labels) if node_labels and labels else None
+    skip = {*roles.values(), *split_names}
+    features, names = _features(nodes, skip, wanted, notes, is_label, words=not source.features)
+    ids = nodes.text(roles["id"])
+    if source.features:
+        features[WORDS] = feature_map.read(source.features, ids, (wanted or {}).get(WORDS, {}).get("width"), notes)
+    elif wanted and WORDS in wanted and not wanted[WORDS]["columns"]:
+        raise InputError("The model was trained with --features. Pass that file for the new nodes too.")
     order = np.argsort(graph, kind="stable")
     features = {name: values[order] for name, values in features.items()}
     node_set = NodeSet(sizes=np.bincount(graph), ids=ids[order], features=features, columns=names)
 
-    ends, used = _find_nodes(nodes, edges, roles, source.drop_unknown_edges)
-    used |= {edges.find(name) or "" for name in skip if edges.has_header and name != roles["id"]}
-    (features, names), more = _features(edges, used, None, like and like["edge_sets"].get(EDGES), False)
-    notes += more
+    answers = {edges.find(name) for name in skip - {roles["id"]} if edges.has_header}
+    repeated = [column for column in edges.columns if column in answers - end_columns]
+    notes += columns.left_out(edges, "named like the label or the split", repeated)
+    features, names = _features(edges, {*end_columns, *repeated}, like["edge_sets"].get(EDGES) if like else None, notes)
     if not (known := (ends >= 0).all(0)).all():
         notes.append(f"Dropped {np.count_nonzero(~known):,} edges to nodes that are not in {nodes.name}.")
         ends, features = ends[:, known], {name: values[known] for name, values in features.items()}
@@ -97,17 +96,17 @@ def join(nodes: Table, edges: Table, roles: dict[str, str], source: Source, like
 
 
 def _is_node_header(known: Collection[str], first: list[str], below: list[list[str]]) -> bool:
-    """A first row is data if it has numbers where the next rows do, and some of its cells are like theirs."""
+    """A first row is data if more of its cells are like those below them than are words above numbers."""
     if any(plain_name(cell) in known for cell in first):
         return True
-    alike = False
+    votes = []  # 1 for data, -1 for a header.
     for cell, *others in zip(first, *below[:20], strict=False):
-        others = [other for other in others if other.lower() not in numerals.MISSING]
-        numeric = bool(others) and all(map(numerals.is_number, set(others)))
-        if numeric and not numerals.is_number(cell) and cell.lower() not in numerals.MISSING:
-            return True
-        alike |= (numeric and bool(cell)) or cell in others
-    return not alike
+        values = {other for other in others if other.lower() not in numerals.MISSING}
+        if values and all(map(numerals.is_number, values)) and cell.lower() not in numerals.MISSING:
+            votes.append(1 if numerals.is_number(cell) else -1)
+        else:
+            votes.append(int(cell in values))
+    return not first[0] or votes[0] < 0 or sum(votes) <= 0
 
 
 def _is_edge_header(ids: pa.ChunkedArray, first: list[str], below: list[list[str]]) -> bool:
@@ -129,11 +128,12 @@ def _without_totals(nodes: Table, edges: Table, id_column: str) -> Table:
 
 def _find_roles(nodes: Table, source: Source, like: Layout | None) -> dict[str, str]:
     roles = {}
-    features = {name for form in like["node_sets"].get(NODES, {}).values() for name in form["columns"]} if like else ()
+    forms = like["node_sets"].get(NODES, {}).values() if like else ()
+    features = {nodes.find(name) for form in forms for name in form["columns"]}
     for role in ("label", "graph_id", "id"):
         given, remembered = getattr(source, role), like["roles"].get(role) if like else None
-        found = [given and nodes.choose(given), remembered and nodes.find(remembered)]
-        # In a file without its last column, "last" would be a feature.
+        # New files are read by name alone: without its labels, a file's last column is another one.
+        found = [given and (nodes.find if like else nodes.choose)(given), remembered and nodes.find(remembered)]
         if column := next((column for column in found if column and column not in features), None):
             roles[role] = column
         elif (given and not like) or (role == "graph_id" and remembered):
@@ -163,13 +163,17 @@ def _first_distinct(nodes: Table, free: list[str]) -> str:
 
 
 def _features(
-    table: Table, skip: Collection[str], labels: Labels | None, wanted: Layout | None, words: bool
-) -> tuple[columns.Features, list[str]]:
+    table: Table,
+    skip: Collection[str],
+    wanted: Layout | None,
+    notes: list[str],
+    is_label: columns.LabelDetector | None = None,
+    words: bool = False,
+) -> columns.Features:
     # A model that was trained on a matrix knows no column names, so the columns are then taken in order.
     if wanted is not None and all(form["columns"] or name == WORDS for name, form in wanted.items()):
-        return columns.read_like(table, wanted), []
-    kept, notes = columns.screen(table, skip, labels)
-    return columns.pack(kept, words=words), notes
+        return columns.read_like(table, wanted)
+    return columns.pack(columns.screen(table, skip, is_label, notes), words=words)
 
 
 def _filled(table: Table, column: str) -> pa.ChunkedArray:

@@ -73,7 +73,7 @@ def _features(files: dict[str, Path], item: str, count: int) -> dict[str, Values
 
 def _matrix(path: Path, dtype: type, rows: int | None = None) -> np.ndarray:
     with readable(path.name), warnings.catch_warnings(action="ignore"):  # NumPy warns of a set without edges.
-        matrix = np.loadtxt(path, dtype=dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        matrix: np.ndarray = np.loadtxt(path, dtype=dtype, delimiter=",", ndmin=2, encoding="utf-8-sig")
     if rows is not None and len(matrix) != rows:
         raise InputError(f"{path.name} has {len(matrix):,} lines, but needs {rows:,}: one for each node or edge.")
     return matrix

@@ -1,0 +1,129 @@
+"""What columns become. Above all, nothing that gives the answer away becomes a feature."""
+
+import numpy as np
+import pytest
+
+from tfgnn_agg import InputError
+
+ROWS = 40
+LABEL = ["cat", "dog"] * (ROWS // 2)
+PARTS = ["Train"] * 20 + ["valid"] * 12 + ["TEST"] * 8
+
+
+def feature_columns(data):
+    return {name: form["columns"] for name, form in data.layout["node_sets"]["nodes"].items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("name", [f"Person {i}" for i in range(ROWS)]),
+        ("customerId", [17 * i + 3 for i in range(ROWS)]),
+        ("account_number", [17 * i + 3 for i in range(ROWS)]),
+        ("position", range(ROWS)),
+        ("card", [4_000_000_000_000 + i**3 for i in range(ROWS)]),
+        ("nothing", [""] * ROWS),
+        ("class_number", [7, 3] * (ROWS // 2)),
+        ("species", ["felis", "canis"] * (ROWS // 2)),
+        ("usage", PARTS),
+        ("fold", [i % 5 for i in range(ROWS)]),
+        ("is_test", [i >= 30 for i in range(ROWS)]),
+    ],
+)
+def test_left_out_and_said_so(tables, name, values):
+    data = tables.load_columns(x=np.linspace(0, 1, ROWS), label=LABEL, **{name: values})
+    assert feature_columns(data) == {"features": ["x"]}
+    assert any(note.startswith("Left out") and name in note for note in data.notes)
+
+
+def test_kept_although_they_resemble_ids_or_splits(tables):
+    data = tables.load_columns(
+        population=[1000 + i**3 for i in range(ROWS)],
+        price_index=np.linspace(1, 2, ROWS),
+        created=[1_700_000_000 + i**3 for i in range(ROWS)],
+        test=[i % 3 == 0 for i in range(ROWS)],
+        country_id=[i % 3 for i in range(ROWS)],
+        travel=["train", "train", "car", "bus", "train"] * 8,
+        rooms=["1", "2", "3+", "1", "2"] * 8,
+        label=LABEL,
+    )
+    assert feature_columns(data) == {
+        "features": ["population", "price_index", "created", "test"],
+        **{name: [name] for name in ("country_id", "travel", "rooms")},
+    }
+
+
+def test_a_copy_of_a_regression_target_is_left_out(tables):
+    target = np.linspace(0, 1, ROWS)
+    assert feature_columns(tables.load_columns(x=target**2, copy=target, y=target)) == {"features": ["x"]}
+
+
+def test_feature_names_suit_a_serving_signature(tables):
+    values = ["a", "a", "b", "b"] * 10
+    data = tables.load_columns(**dict.fromkeys(["Home Town", "home/town", "source", "城市"], values), label=LABEL)
+    assert list(feature_columns(data)) == ["home_town", "home_town_column", "source_column", "column_3"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"split": PARTS},
+        {f"{part}_mask": [cell.lower().startswith(part) for cell in PARTS] for part in ("train", "val", "test")},
+    ],
+)
+def test_a_split_in_the_table_is_the_default(tables, columns):
+    split = tables.load_columns(label=LABEL, **columns).split
+    assert [rows.tolist() for rows in split.parts.values()] == [[*range(20)], [*range(20, 32)], [*range(32, 40)]]
+
+
+def test_a_missing_validation_part_comes_from_the_training_rows(tables):
+    split = tables.load_columns(label=LABEL, split=["train"] * 20 + ["test"] * 20).split
+    assert sorted([*split.train, *split.validation]) == [*range(20)]
+    assert (len(split.validation), split.test.tolist()) == (3, [*range(20, 40)])
+
+
+def test_a_mistyped_part_is_refused(tables):
+    with pytest.raises(InputError, match='line 3: "trian"'):
+        tables.load_columns(label=LABEL, usage=["train", "trian", *PARTS[2:]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes", "labels"),
+    [
+        (["True", "False", "TRUE", "", "True"], ("False", "True"), [1, 0, 1, -1, 1]),
+        (["1", "-1", "1.0", "NA", "1"], ("-1", "1"), [1, 0, 1, -1, 1]),
+        (["10", "9", "10", "9", "2"], ("2", "9", "10"), [2, 1, 2, 1, 0]),
+        (["cat", "dog", "NA", "#N/A", "None"], ("cat", "dog", "None"), [0, 1, -1, -1, 2]),
+        (["EU", "NA", "EU", "NA", ""], ("EU", "NA"), [0, 1, 0, 1, -1]),
+        (["é1", "e\u03011", "é1", "b.", "B"], ("B", "b.", "é1"), [2, 2, 2, 1, 0]),
+        (["=1+1", "<b>x</b>"] * 2 + [""], ("<b>x</b>", "=1+1"), [1, 0, 1, 0, -1]),
+        (["0.5", "2", "", "1e1", "3"], (), [0.5, 2, np.nan, 10, 3]),
+    ],
+)
+def test_labels_keep_their_spelling(tables, cells, classes, labels):
+    data = tables.load_columns(label=cells * 4)
+    assert data.task.class_names == classes
+    np.testing.assert_array_equal(data.labels[:5], labels)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["yes", ""] * 20, 'a single class, "yes", in column "label" of nodes.csv'),
+        ([""] * 40, "No row has a label"),
+        (["a", "b", "", ""], "leaves no labelled row"),
+        ([f"name {i}" for i in range(40)], "40 classes for 40"),
+        ([*np.linspace(0, 1, 39), "high"], 'line 41: "high" is not a number'),
+        ([*np.linspace(0, 1, 39), "inf"], "line 41: inf is infinite"),
+    ],
+)
+def test_labels_that_cannot_be_learned(tables, cells, message):
+    with pytest.raises(InputError, match=message):
+        tables.load_columns(label=cells)
+
+
+def test_a_property_of_each_graph_is_not_taken_for_its_label(tables):
+    rows = "".join(f"{g},{g}-{atom},{g**2 + 0.5},{g + 0.5},{g + 0.5}\n" for g in range(20) for atom in range(3))
+    data = tables.load("g,id,mass,copy,y\n" + rows, "source,target,y\n0-0,0-1,0.5\n", graph_id="g")
+    assert feature_columns(data) == {"features": ["mass"]}
+    assert data.layout["edge_sets"] == {"edges": {}}
