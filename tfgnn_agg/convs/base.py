@@ -94,7 +94,7 @@ class Convolution(_Layer):
         self.edge_dropout = edge_dropout
         self.kernel_initializer = self.keras.initializers.get(kernel_initializer or "glorot_uniform")
         self.kernel_regularizer = self.keras.regularizers.get(kernel_regularizer)
-        self.widths: Widths | None = None
+        self.widths: Any = None  # A Widths, once the weights exist.
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
@@ -215,7 +215,9 @@ class Convolution(_Layer):
 
 def fresh(initializer: Any) -> Any:
     """Copies an initializer: an unseeded one gives the same values each time that it is called."""
-    return type(initializer).from_config(initializer.get_config()) if hasattr(initializer, "get_config") else initializer
+    return (
+        type(initializer).from_config(initializer.get_config()) if hasattr(initializer, "get_config") else initializer
+    )
 
 
 def _check_tag(tag: object) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfgnn_agg import ops
@@ -34,10 +35,13 @@ class GOAT(Convolution):
         per_head_channels: The width of `z` and of the RNN's state.
         num_heads: The number of heads, each with its own `W`, `w` and RNN. Their results are concatenated.
         cell: "lstm", "gru" or "rnn", with the formulas and weight layout of Keras's cells.
+        scoring: "gat" is the score above, under which all receivers rank the senders alike. "gatv2" is
+            `w . LeakyReLU(V h_i + z_j)`, under which each has its own order.
         order: "descending" reads the highest score first, "ascending" last. "random" is the control that shows what
             sorting adds: a new shuffle at each training step, and a fixed one of the stored edges at inference.
         degree_scaling: Whether to multiply by `d_i`, so that the RNN's inputs do not shrink as neighbourhoods grow.
         max_neighbors: If set, only this many highest-scoring neighbours count, in the softmax and in `d_i` too.
+        transform_inputs: False takes the senders' states as `z`, for when an earlier layer has applied `W`.
         recurrent_initializer: A Keras initializer for each head's recurrent kernel.
         **kwargs: The arguments of `tfgnn_agg.convs.base.Convolution`, such as `receiver_tag`.
     """
@@ -48,9 +52,11 @@ class GOAT(Convolution):
         per_head_channels: int,
         num_heads: int = 1,
         cell: str = "lstm",
+        scoring: str = "gat",
         order: str = "descending",
         degree_scaling: bool = True,
         max_neighbors: int | None = None,
+        transform_inputs: bool = True,
         recurrent_initializer: Any = "orthogonal",
         **kwargs: Any,
     ) -> None:
@@ -58,15 +64,18 @@ class GOAT(Convolution):
         check_count("per_head_channels", per_head_channels)
         check_count("num_heads", num_heads)
         check_choice("cell", cell, ops.CELLS)
+        check_choice("scoring", scoring, ("gat", "gatv2"))
         check_choice("order", order, ("descending", "ascending", "random"))
         if max_neighbors is not None:
             check_count("max_neighbors", max_neighbors)
         self.per_head_channels = per_head_channels
         self.num_heads = num_heads
         self.cell = cell
+        self.scoring = scoring
         self.order = order
         self.degree_scaling = degree_scaling
         self.max_neighbors = max_neighbors
+        self.transform_inputs = transform_inputs
         self.recurrent_initializer = self.keras.initializers.get(recurrent_initializer)
 
     def get_config(self) -> dict[str, Any]:
@@ -74,70 +83,128 @@ class GOAT(Convolution):
             "per_head_channels": self.per_head_channels,
             "num_heads": self.num_heads,
             "cell": self.cell,
+            "scoring": self.scoring,
             "order": self.order,
             "degree_scaling": self.degree_scaling,
             "max_neighbors": self.max_neighbors,
+            "transform_inputs": self.transform_inputs,
             "recurrent_initializer": self.keras.initializers.serialize(self.recurrent_initializer),
         }
 
     def create_weights(self, widths: Widths) -> None:
         heads, channels, cell = self.num_heads, self.per_head_channels, ops.CELLS[self.cell]
-        self.kernel = self.add_kernel("kernel", [widths.message, heads * channels])
-        self.receiver_kernel = None
-        if widths.receiver and not widths.same_states:
+        self.kernel = self.receiver_kernel = None
+        if self.transform_inputs:
+            self.kernel = self.add_kernel("kernel", [widths.message, heads * channels])
+        elif widths.message != heads * channels:
+            raise ValueError(
+                f"With transform_inputs=False, senders must be num_heads * per_head_channels = {heads * channels} wide,"
+                f" not {widths.message}."
+            )
+        if widths.receiver and (self.scoring == "gatv2" or not widths.same_states):
             self.receiver_kernel = self.add_kernel("receiver_kernel", [widths.receiver, heads * channels])
-        sides = 2 if widths.receiver else 1  # The receiver's half of w, then the sender's.
+        halves = 2 if widths.receiver and self.scoring == "gat" else 1  # Of w: the receiver's, then the sender's.
         per_head = _for_each_head(self.kernel_initializer)
-        self.attention = self.add_kernel("attention", [heads, sides, channels], per_head)
-        rnn_shape = [heads, channels, cell.num_gates * channels]
-        self.rnn_kernel = self.add_kernel("rnn_kernel", rnn_shape, per_head)
-        self.recurrent_kernel = self.add_kernel(
-            "recurrent_kernel", rnn_shape, _for_each_head(self.recurrent_initializer)
-        )
+        self.attention = self.add_kernel("attention", [heads, halves, channels], per_head)
+        shape = [heads, channels, cell.num_gates * channels]
+        self.rnn_kernel = self.add_kernel("rnn_kernel", shape, per_head)
+        self.recurrent_kernel = self.add_kernel("recurrent_kernel", shape, _for_each_head(self.recurrent_initializer))
         bias = cell.initial_bias(channels)
         self.rnn_bias = self.add_bias(
             "rnn_bias", [heads, *bias.shape], lambda shape, dtype: tf.cast(tf.broadcast_to(bias, shape), dtype)
         )
 
-    def _sequences(self, hood, training):
-        heads, channels = self.num_heads, self.per_head_channels
-        table, index = hood.messages()
-        z = tf.reshape(tf.matmul(table, self.kernel), [-1, heads, channels])
-        attention = tf.convert_to_tensor(self.attention)
-        scores = tf.gather(tf.reduce_sum(z * attention[:, -1], -1), index)  # [E, H]
-        edges = tf.argsort(hood.receivers, stable=True)
-        rows = tf.RaggedTensor.from_value_rowids(edges, tf.gather(hood.receivers, edges), hood.num_receivers, validate=False)
-        rows = ops.sort_rows(rows, scores)
-        if self.max_neighbors:
-            rows = rows[:, :self.max_neighbors]
-        if self.order == "ascending":
-            rows = rows[:, ::-1]
-        logits = tf.transpose(tf.gather(tf.transpose(scores), tf.transpose(rows.values), batch_dims=1))
-        ids = rows.value_rowids()
-        if hood.receiver_states is not None:
-            kernel = tf.convert_to_tensor(self.kernel)[: self.widths.sender] if self.receiver_kernel is None else self.receiver_kernel
-            zr = tf.reshape(tf.matmul(hood.receiver_states, kernel), [-1, heads, channels])
-            logits += tf.gather(tf.reduce_sum(zr * attention[:, 0], -1), ids)
-        logits = tf.nn.leaky_relu(logits, _LEAK)
-        e = tf.exp(logits - tf.gather(tf.stop_gradient(tf.math.unsorted_segment_max(logits, ids, hood.num_receivers)), ids))
-        p = e / tf.gather(tf.math.unsorted_segment_sum(e, ids, hood.num_receivers), ids)
-        return z, index, rows, p
-
     def convolve(self, hood: Neighborhoods, training: bool) -> tf.Tensor:
-        z, index, rows, p = self._sequences(hood, training)
+        z, z_rows = self._messages(hood)
+        rows, weights = self._read_order(hood, z, z_rows, training)
         if self.degree_scaling:
-            p *= tf.gather(tf.cast(rows.row_lengths(), p.dtype), rows.value_rowids())[:, None]
+            weights *= tf.gather(tf.cast(rows.row_lengths(), weights.dtype), ops.row_ids(rows.row_lengths()))[:, None]
+        if self.scoring == "gatv2":
+            rows = rows.with_values(tf.gather(z_rows, rows.values))
         states = ops.ragged_rnn(
-            rows.with_values(tf.gather(index, rows.values)), self.rnn_kernel, self.recurrent_kernel, self.rnn_bias, cell=self.cell, table=z, scales=p
+            rows,
+            self.rnn_kernel,
+            self.recurrent_kernel,
+            self.rnn_bias,
+            cell=self.cell,
+            table=tf.reshape(z, [-1, self.num_heads, self.per_head_channels]),
+            scales=weights,
+            training=training,
         )
         return tf.reshape(states, [-1, self.num_heads * self.per_head_channels])
 
     def explain(self, hood: Neighborhoods) -> dict[str, tf.Tensor]:
-        _, index, rows, p = self._sequences(hood, False)
-        where = tf.stack([rows.values, tf.broadcast_to(tf.range(self.num_heads), tf.shape(rows.values))], -1)
-        steps = tf.broadcast_to(tf.ragged.range(rows.row_lengths()).values[:, None], tf.shape(rows.values))
-        shape = [tf.size(index), self.num_heads]
-        return {"weights": tf.scatter_nd(where, p, shape), "order": tf.scatter_nd(where, steps + 1, shape) - 1}
+        z, z_rows = self._messages(hood)
+        edges = tf.range(tf.size(z_rows))
+        rows, weights = self._read_order(hood, tf.gather(z, z_rows), edges, False)  # The rows then hold edges.
+        shape = tf.shape(rows.values)
+        places = tf.stack([rows.values, tf.broadcast_to(tf.range(self.num_heads), shape)], -1)  # [read, heads, 2]
+        steps = tf.broadcast_to(tf.ragged.range(rows.row_lengths()).values[:, None], shape)
+        shape = [tf.size(edges), self.num_heads]
+        return {"weights": tf.scatter_nd(places, weights, shape), "order": tf.scatter_nd(places, steps + 1, shape) - 1}
+
+    def _messages(self, hood: Neighborhoods) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the table of `z`, `[senders or edges, heads * channels]`, and each edge's row in it."""
+        table, rows = hood.messages()
+        return table if self.kernel is None else tf.matmul(table, self.kernel), rows
+
+    def _read_order(
+        self, hood: Neighborhoods, z: tf.Tensor, z_rows: tf.Tensor, training: bool
+    ) -> tuple[tf.RaggedTensor, tf.Tensor]:
+        """Returns `[num_receivers, (neighbours), heads]` indices in reading order, and their flat attention weights.
+
+        The indices are rows of `z` for "gat", whose ranking is the same for all receivers, and edges for "gatv2".
+        """
+        rows = ops.group_rows(hood.receivers, hood.num_receivers)
+        # Equal scores are told apart along a direction that no regular data is orthogonal to.
+        direction = tf.constant(np.sin(np.arange(1, self.per_head_channels + 1) ** 2), z.dtype)
+        content = self._dot(tf.stop_gradient(z), direction)
+        if self.scoring == "gat":
+            rows = rows.with_values(tf.gather(z_rows, rows.values))
+            *for_receiver, for_sender = tf.unstack(self.attention, axis=1)
+            scores, leak = self._dot(z, for_sender), _LEAK
+            receiver_scores = self._dot(self._receivers(hood), *for_receiver) if for_receiver else None
+        else:
+            per_receiver = {} if hood.receiver_states is None else {"receiver": self._receivers(hood)}
+            shared = {"attention": self._by_head(tf.squeeze(self.attention, 1))}
+            inputs = ops.EdgeInputs(z_rows, hood.receivers, {"sender": z}, per_receiver, shared=shared)
+            scores, leak = ops.map_edges(_gatv2_score, inputs, width=self.num_heads, training=training), 1.0
+            receiver_scores, content = None, tf.gather(content, z_rows)
+        rows = ops.sort_rows(rows, scores, content)
+        if self.max_neighbors:
+            rows = rows[:, : self.max_neighbors]
+        weights = ops.attend(rows, scores, receiver_scores, leak=leak, training=training)
+        if self.order == "descending":
+            return rows, weights
+        places = tf.range(tf.shape(weights)[0])
+        if self.order == "ascending":
+            places = tf.gather(rows.row_starts() + rows.row_limits() - 1, ops.row_ids(rows.row_lengths())) - places
+        else:
+            keys = tf.random.stateless_uniform(tf.shape(places), self.draw_seed() if training else [0, 0])
+            places = ops.sort_rows(rows.with_values(places), keys).values
+        return rows.with_values(tf.gather(rows.values, places)), tf.gather(weights, places)
+
+    def _receivers(self, hood: Neighborhoods) -> tf.Tensor:
+        """Returns `z_i`, `[num_receivers, heads * channels]`. Where it repeats `z`, TensorFlow computes it once."""
+        states = hood.receiver_states
+        if self.receiver_kernel is not None:
+            return tf.matmul(states, self.receiver_kernel)
+        if hood.edge_states is not None:  # A receiver has no edge features.
+            states = tf.pad(states, [[0, 0], [0, hood.edge_states.shape[1]]])
+        return states if self.kernel is None else tf.matmul(states, self.kernel)
+
+    def _dot(self, z: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
+        """Returns each head's product of `[size, heads * channels]` with its vector, `[size, heads]`."""
+        return tf.matmul(z, self._by_head(vectors))
+
+    def _by_head(self, vectors: tf.Tensor) -> tf.Tensor:
+        """Spreads `[heads, channels]`, or `[channels]` for all, into a block-diagonal `[heads * channels, heads]`."""
+        blocks = vectors[..., None] * np.eye(self.num_heads)[:, None, :]
+        return tf.reshape(blocks, [self.num_heads * self.per_head_channels, self.num_heads])
+
+
+def _gatv2_score(sender: tf.Tensor, attention: tf.Tensor, receiver: tf.Tensor | float = 0.0) -> tf.Tensor:
+    return tf.matmul(tf.nn.leaky_relu(sender + receiver, _LEAK), attention)
 
 
 def _for_each_head(initializer: Any) -> Callable[..., tf.Tensor]:

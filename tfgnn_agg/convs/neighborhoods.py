@@ -6,6 +6,8 @@ from typing import Any, Self
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
+from tfgnn_agg import ops
+
 REDUCE_TYPES = ("sum", "mean", "symmetric")
 
 
@@ -94,7 +96,7 @@ class Neighborhoods:
         def degrees(ends: tf.Tensor, count: tf.Tensor, whole: tf.Tensor | None = None) -> tf.Tensor:
             if whole is not None:
                 return tf.cast(whole, dtype) + loop
-            return tf.math.unsorted_segment_sum(tf.ones_like(ends, dtype), ends, count)
+            return tf.cast(ops.count(ends, count), dtype)
 
         present = in_degrees = degrees(self.receivers, self.num_receivers)
         weights: Any = 1.0
@@ -154,7 +156,9 @@ class Pieces:
         graph, senders, edges, receivers = self.graph, self.sender_set_name, self.edge_set_name, self.receiver_set_name
         sender_states = edge_states = None
         if senders is not None:
-            sender_states = _state(graph.node_sets[senders], f"node set {senders!r}", "sender_node", sender_node_feature)
+            sender_states = _state(
+                graph.node_sets[senders], f"node set {senders!r}", "sender_node", sender_node_feature
+            )
         if edges is not None:
             edge_states = _state(graph.edge_sets[edges], f"edge set {edges!r}", "sender_edge", sender_edge_feature)
         if sender_states is None and edge_states is None:
@@ -171,7 +175,7 @@ class Pieces:
         graph, states = self.graph, (sender_states, edge_states, receiver_states)
         if self.receiver_set_name is None:
             items = graph.edge_sets[self.edge_set_name] if self.edge_set_name else graph.node_sets[self.sender_set_name]
-            components = tf.ragged.row_splits_to_segment_ids(tf.pad(tf.cumsum(items.sizes), [[1, 0]]), tf.int32)
+            components = ops.row_ids(items.sizes)
             count = tf.size(components)
             return Neighborhoods(tf.range(count), components, count, tf.size(items.sizes), *states)
         assert self.edge_set_name is not None
@@ -181,8 +185,8 @@ class Pieces:
             name = adjacency.node_set_name(tag)
             nodes = graph.node_sets[name]
             count = tf.cast(nodes.total_size, tf.int32) if states is None else tf.shape(states)[0]
-            what = f"Edge set {edge_set_name!r} has a {'source' if tag == tfgnn.SOURCE else 'target'} index"
-            indices = _in_range(adjacency[tag], count, f"{what} outside node set {name!r}.")
+            what = f"Edge set `{edge_set_name}` has a {'source' if tag == tfgnn.SOURCE else 'target'} index"
+            indices = ops.in_range(adjacency[tag], count, f"{what} outside node set `{name}`.")
             return indices, count, nodes.features.get(degree_feature(edge_set_name, tag))
 
         senders, num_senders, out_degrees = end(tfgnn.reverse_tag(self.receiver_tag), sender_states)
@@ -207,12 +211,3 @@ def _state(piece: Any, where: str, role: str, name: str | None) -> tf.Tensor | N
             " Map it to a dense numeric [items, width] tensor of a known width first."
         )
     return state
-
-
-def _in_range(indices: tf.Tensor, count: tf.Tensor, message: str) -> tf.Tensor:
-    """Returns the indices as int32, or fails: XLA would clamp a bad index, and a GPU would read zeros."""
-    lowest, highest = tf.reduce_min(indices), tf.reduce_max(indices)
-    is_valid = (lowest >= 0) & (highest < tf.cast(count, indices.dtype))
-    data = [message, "Lowest index, highest index, number of nodes:", lowest, highest, count]
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=is_valid, data=data)]):
-        return tf.identity(tf.cast(indices, tf.int32))

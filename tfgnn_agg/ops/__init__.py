@@ -1,8 +1,27 @@
 """Stateless TensorFlow on tensors and ragged rows."""
 
+from tfgnn_agg.ops.attention import attend
 from tfgnn_agg.ops.cells import CELLS
-from tfgnn_agg.ops.ordering import sort_rows
+from tfgnn_agg.ops.edges import EdgeInputs, map_edges, sum_over_edges
+from tfgnn_agg.ops.indexing import count, first_rows, in_range, pad_rows, row_ids
+from tfgnn_agg.ops.ordering import group_rows, sort_rows
 from tfgnn_agg.ops.recurrent import ragged_rnn
-from tfgnn_agg.ops.xla import use_xla
+from tfgnn_agg.ops.xla import prefer_xla, use_xla
 
-__all__ = ["CELLS", "ragged_rnn", "sort_rows", "use_xla"]
+__all__ = [
+    "CELLS",
+    "EdgeInputs",
+    "attend",
+    "count",
+    "first_rows",
+    "group_rows",
+    "in_range",
+    "map_edges",
+    "pad_rows",
+    "prefer_xla",
+    "ragged_rnn",
+    "row_ids",
+    "sort_rows",
+    "sum_over_edges",
+    "use_xla",
+]

@@ -1,16 +1,115 @@
-"""When the kernels are compiled."""
+"""How a kernel runs: compiled by XLA on sizes rounded up to a few buckets, or as plain ops for export."""
 
 import contextlib
-import contextvars
-from collections.abc import Iterator
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, Self
 
-_choice: contextvars.ContextVar[bool | None] = contextvars.ContextVar("use_xla", default=None)
+import numpy as np
+import tensorflow as tf
+
+# TensorFlow has no public way to ask whether a tape is recording or a model is being saved.
+from tensorflow.python.eager.record import could_possibly_record
+from tensorflow.python.saved_model.save_context import in_save_context
+
+Tensors = dict[str, Any]
+
+# XLA compiles once for each shape. The larger a size, the more its padding costs and the closer its buckets lie.
+_COARSE = 2 ** np.arange(5, 31, dtype=np.int32)
+_FINE = np.concatenate(
+    [_COARSE, _COARSE[_COARSE >= 2**10] // 2 * 3, *(_COARSE[_COARSE >= 2**14] // 4 * n for n in (5, 7))]
+)
+
+# Not thread-local: a distribution strategy traces each replica in a thread of its own.
+_choices: list[bool] = []
 
 
 @contextlib.contextmanager
 def use_xla(enabled: bool) -> Iterator[None]:
-    token = _choice.set(enabled)
+    """Turns XLA on or off for the layers and ops that the process calls, or traces, inside the block.
+
+    By default they compile in training and under a gradient tape, and run as plain ops otherwise, because a model
+    server cannot run XLA. Nothing that is traced while a SavedModel is written compiles, whatever the setting.
+    """
+    _choices.append(enabled)
     try:
         yield
     finally:
-        _choice.reset(token)
+        _choices.pop()
+
+
+def prefer_xla() -> contextlib.AbstractContextManager[None]:
+    """Like `use_xla(True)`, unless the caller has chosen. For inference that is repeated and never exported."""
+    return use_xla(_choices[-1] if _choices else True)
+
+
+class Kernel(Protocol):
+    """A computation with its own backward pass, cut into groups whose results and gradients add up. Hashable."""
+
+    @property
+    def num_groups(self) -> int: ...
+
+    def forward(self, inputs: Tensors, indices: Tensors, group: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        """Returns one group's share of the result, and what `backward` needs."""
+
+    def backward(self, inputs: Tensors, indices: Tensors, group: tf.Tensor, saved: Any, upstream: tf.Tensor) -> Tensors:
+        """Returns one group's share of the gradients for `inputs`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Mode:
+    """Whether kernels are compiled, and whether for a GPU."""
+
+    compiled: bool
+    on_gpu: bool
+
+    @classmethod
+    def choose(cls, training: bool) -> Self:
+        wanted = _choices[-1] if _choices else training or could_possibly_record()
+        compiled = bool(wanted) and not in_save_context()
+        return cls(compiled, on_gpu=compiled and bool(tf.config.get_visible_devices("GPU")))
+
+    def capacity(self, size: tf.Tensor, coarse: bool = False) -> tf.Tensor:
+        """Returns the size to pad to. `coarse` is for sizes whose padding is cheap."""
+        if not self.compiled:
+            return size
+        buckets = _COARSE if coarse else _FINE
+        return tf.reduce_min(tf.where(size <= buckets, buckets, tf.int32.max))
+
+    def run(self, kernel: Kernel, inputs: Tensors, indices: Tensors) -> tf.Tensor:
+        """Returns the kernel's result, differentiable for `inputs`. All values are tensors or nests of them."""
+        groups = [tf.constant(group) for group in range(kernel.num_groups)]
+        if not self.compiled:
+            forward = _traced(kernel.forward, False) if tf.executing_eagerly() else kernel.forward
+            return tf.add_n([forward(inputs, indices, group)[0] for group in groups])
+        forward, backward = _traced(kernel.forward, True), _traced(kernel.backward, True)
+
+        @tf.custom_gradient
+        def result(*flat: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Sequence[tf.Tensor]]]:
+            # A tape that saw the calls below would trace their automatic gradients too.
+            fixed = tf.nest.pack_sequence_as(inputs, [tf.stop_gradient(x) for x in flat])
+            shares = [forward(fixed, indices, group) for group in groups]
+
+            def gradients(upstream: tf.Tensor) -> Sequence[tf.Tensor]:
+                dense = tf.convert_to_tensor(upstream)
+                parts = [
+                    tf.nest.flatten(backward(fixed, indices, group, saved, dense))
+                    for group, (_, saved) in zip(groups, shares, strict=True)
+                ]
+                return [tf.add_n(list(terms)) for terms in zip(*parts, strict=True)]
+
+            return tf.add_n([share for share, _ in shares]), gradients
+
+        return result(*map(tf.convert_to_tensor, tf.nest.flatten(inputs)))
+
+
+@functools.cache
+def _traced(function: Callable[..., Any], compiled: bool) -> Callable[..., Any]:
+    """One tf.function for each kernel, so that layers and models share traces and XLA's executables."""
+    return tf.function(function, jit_compile=compiled, autograph=False, reduce_retracing=True)
+
+
+def as_shape(size: tf.Tensor) -> tf.Tensor:
+    """Returns an empty tensor with `size` rows, through which a kernel learns a size that XLA must know."""
+    return tf.zeros([size, 0])

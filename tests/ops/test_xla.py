@@ -1,0 +1,62 @@
+"""When kernels compile. These tests also pin the two private TensorFlow functions that decide it."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tfgnn_agg import ops
+from tfgnn_agg.ops.xla import Mode
+
+
+def read(table, training=False):
+    rows = tf.RaggedTensor.from_row_lengths([0, 0], [2], validate=False)
+    return ops.ragged_rnn(rows, [[1.0]], [[1.0]], [0.0], cell="rnn", table=table, training=training)
+
+
+def compiles(function):
+    graph = tf.function(function, autograph=False).get_concrete_function(tf.ones([1, 1])).graph
+    return any(op.node_def.attr["_XlaMustCompile"].b for op in graph.get_operations())
+
+
+def under_tape(table):
+    with tf.GradientTape():
+        return read(table)
+
+
+def test_only_training_compiles_by_default():
+    assert not compiles(read)
+    assert compiles(lambda table: read(table, training=True))
+    assert compiles(under_tape)
+
+
+def test_the_switch_wins():
+    with ops.use_xla(False), ops.prefer_xla():
+        assert not compiles(under_tape)
+    with ops.prefer_xla():
+        assert compiles(read)
+
+
+@pytest.mark.parametrize("setting", [contextlib.nullcontext, lambda: ops.use_xla(True)])
+def test_nothing_compiles_while_saving_and_the_result_can_still_be_trained(tmp_path, setting):
+    module = tf.Module()
+    module.f = tf.function(
+        lambda x: read(x, training=True), input_signature=[tf.TensorSpec([None, 1])], autograph=False
+    )
+    with setting():
+        tf.saved_model.save(module, tmp_path)
+    assert b"_XlaMustCompile" not in (tmp_path / "saved_model.pb").read_bytes()
+    table = tf.Variable([[0.0]])
+    with tf.GradientTape() as tape:
+        result = tf.saved_model.load(tmp_path).f(table)
+    np.testing.assert_allclose(tf.convert_to_tensor(tape.gradient(result, table)), [[2]])
+
+
+def test_varying_sizes_fall_into_few_buckets_with_bounded_waste():
+    def capacities(sizes):
+        return np.array([Mode(compiled=True, on_gpu=False).capacity(tf.constant(size)) for size in sizes])
+
+    assert len(set(capacities(range(500, 2000, 10)))) == 4
+    large = np.geomspace(2**14, 2**30, 100).astype(int).tolist()
+    assert (capacities(large) >= large).all() and (capacities(large) <= 1.25 * np.array(large)).all()

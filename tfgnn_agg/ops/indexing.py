@@ -1,0 +1,43 @@
+"""Small helpers for indices and leading axes."""
+
+import numpy as np
+import tensorflow as tf
+
+
+def in_range(indices: tf.Tensor, size: tf.Tensor, message: str) -> tf.Tensor:
+    """Returns the indices as int32, or fails: XLA would clamp a bad index, and a GPU would read zeros."""
+    lowest, highest = tf.reduce_min(indices), tf.reduce_max(indices)
+    is_valid = (lowest >= 0) & (highest < tf.cast(size, indices.dtype))
+    data = [message, "Lowest index, highest index, size:", lowest, highest, size]
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=is_valid, data=data)]):
+        return tf.identity(tf.cast(indices, tf.int32))
+
+
+def count(ids: tf.Tensor, size: tf.Tensor | int) -> tf.Tensor:
+    """Returns how often each of `range(size)` occurs in the int32 `ids`. Larger ids are ignored."""
+    return tf.raw_ops.Bincount(arr=ids, size=tf.cast(size, tf.int32), weights=tf.zeros([0], tf.int32))
+
+
+def row_ids(row_lengths: tf.Tensor) -> tf.Tensor:
+    """Returns each value's row, as int32: [2, 0, 3] gives [0, 0, 2, 2, 2].
+
+    `tf.repeat` and `RaggedTensor.value_rowids` would take rows times the longest row in time and memory.
+    """
+    lengths = tf.cast(row_lengths, tf.int32)
+    return tf.cumsum(count(tf.cumsum(lengths), tf.reduce_sum(lengths)))
+
+
+def pad_rows(x: tf.Tensor, size: tf.Tensor, value: tf.Tensor | int = 0) -> tf.Tensor:
+    """Pads the first axis to `size`."""
+    after_first_axis = np.eye(1, 2 * x.shape.rank, 1, np.int32).reshape(-1, 2)
+    padded = tf.pad(x, after_first_axis * (size - tf.shape(x)[0]), constant_values=value)
+    padded.set_shape([None, *x.shape[1:]])
+    return padded
+
+
+def first_rows(x: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Returns `x[:size]`. Its gradient is a plain pad, several times as fast as a strided slice's."""
+    rest = [-1] * (x.shape.rank - 1)
+    rows = tf.slice(x, [0] * x.shape.rank, tf.stack([size, *rest]))
+    rows.set_shape([None, *x.shape[1:]])
+    return rows
