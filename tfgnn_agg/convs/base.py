@@ -109,6 +109,11 @@ class Convolution(_Layer):
             and self.keras.regularizers.serialize(self.kernel_regularizer),
         }
 
+    @property
+    def built_sizes(self) -> dict[str, Any] | None:
+        """What `build_for` was given, or None before."""
+        return None if self.widths is None else dataclasses.asdict(self.widths)
+
     def create_weights(self, widths: Widths) -> None:
         """Makes the weights with `add_kernel` and `add_bias`."""
         raise NotImplementedError

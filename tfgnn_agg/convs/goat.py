@@ -91,6 +91,10 @@ class GOAT(Convolution):
             "recurrent_initializer": self.keras.initializers.serialize(self.recurrent_initializer),
         }
 
+    @property
+    def output_width(self) -> int:
+        return self.num_heads * self.per_head_channels
+
     def create_weights(self, widths: Widths) -> None:
         heads, channels, cell = self.num_heads, self.per_head_channels, ops.CELLS[self.cell]
         self.kernel = self.receiver_kernel = None
@@ -131,7 +135,7 @@ class GOAT(Convolution):
             scales=weights,
             training=training,
         )
-        return tf.reshape(states, [-1, self.num_heads * self.per_head_channels])
+        return tf.reshape(states, [-1, self.output_width])
 
     def explain(self, hood: Neighborhoods) -> dict[str, tf.Tensor]:
         z, z_rows = self._messages(hood)
@@ -200,7 +204,7 @@ class GOAT(Convolution):
     def _by_head(self, vectors: tf.Tensor) -> tf.Tensor:
         """Spreads `[heads, channels]`, or `[channels]` for all, into a block-diagonal `[heads * channels, heads]`."""
         blocks = vectors[..., None] * np.eye(self.num_heads)[:, None, :]
-        return tf.reshape(blocks, [self.num_heads * self.per_head_channels, self.num_heads])
+        return tf.reshape(blocks, [self.output_width, self.num_heads])
 
 
 def _gatv2_score(sender: tf.Tensor, attention: tf.Tensor, receiver: tf.Tensor | float = 0.0) -> tf.Tensor:

@@ -94,6 +94,10 @@ class Mask(Convolution):
             "constant_mask": self.constant_mask,
         }
 
+    @property
+    def output_width(self) -> int:
+        return self.widths.message
+
     def create_weights(self, widths: Widths) -> None:
         if self.pair_features and not 0 < widths.sender == widths.receiver:
             raise ValueError(
@@ -124,7 +128,7 @@ class Mask(Convolution):
             self._gate(),
             self._inputs(hood, num_receivers, training),
             num_receivers,
-            width=self.widths.message,
+            width=self.output_width,
             weights=hood.edge_weights(self.reduce_type, self.dtype_policy.variable_dtype),
             dropout=dropout,
             seed=self.draw_seed() if dropout else None,
@@ -133,9 +137,8 @@ class Mask(Convolution):
         return ops.pad_rows(pooled, hood.num_receivers)
 
     def explain(self, hood: Neighborhoods) -> dict[str, tf.Tensor]:
-        width = self.widths.message
-        mask = ops.map_edges(self._gate().mask, self._inputs(hood, hood.num_receivers, False), width=width)
-        return {"mask": mask}
+        inputs = self._inputs(hood, hood.num_receivers, False)
+        return {"mask": ops.map_edges(self._gate().mask, inputs, width=self.output_width)}
 
     def _gate(self) -> "_Gate":
         return _Gate(self.activation, tuple(self.pair_features))

@@ -3,15 +3,14 @@
 import tf_keras
 
 from tfgnn_agg.convs import goat, mask
+from tfgnn_agg.layers.base import GraphLayer
 
 
 @tf_keras.utils.register_keras_serializable(package="tfgnn_agg")
-class MaskConv(mask.Mask, tf_keras.layers.Layer):
+class MaskConv(mask.Mask, GraphLayer):
     __doc__ = mask.Mask.__doc__
-    keras = tf_keras
 
 
 @tf_keras.utils.register_keras_serializable(package="tfgnn_agg")
-class GOATConv(goat.GOAT, tf_keras.layers.Layer):
+class GOATConv(goat.GOAT, GraphLayer):
     __doc__ = goat.GOAT.__doc__
-    keras = tf_keras

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfgnn_agg.ops.indexing import first_rows, pad_rows
+from tfgnn_agg.ops.indexing import first_rows, pad_rows, shaped_like
 from tfgnn_agg.ops.xla import Mode, Tensors, as_shape
 
 _TILE_VALUES = 2**17  # On a CPU: a tile's few [tile, width] tensors stay in the cache.
@@ -110,7 +110,8 @@ class _Tiles:
             positions = start + tf.range(tile)
             edges = {name: tf.gather(x, positions) for name, x in indices["edges"].items()} | {"edge": positions}
             seed = None if indices["seed"] is None else tf.bitwise.bitwise_xor(indices["seed"], start)
-            return start + tile, visit(totals, edges, positions < indices["num_edges"], seed)
+            visited = visit(totals, edges, positions < indices["num_edges"], seed)
+            return start + tile, tf.nest.map_structure(shaped_like, visited, totals)
 
         return tf.while_loop(lambda start, _: start < indices["num_edges"], body, (0, totals))[1]
 

@@ -41,3 +41,9 @@ def first_rows(x: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     rows = tf.slice(x, [0] * x.shape.rank, tf.stack([size, *rest]))
     rows.set_shape([None, *x.shape[1:]])
     return rows
+
+
+def shaped_like(x: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
+    """Restores the static shape that a loop variable must keep."""
+    x.set_shape(model.shape)
+    return x

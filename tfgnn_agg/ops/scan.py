@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfgnn_agg.ops.cells import Cell, States
+from tfgnn_agg.ops.indexing import shaped_like
 from tfgnn_agg.ops.xla import Tensors
 
 
@@ -46,7 +47,7 @@ class Scan:
             states = self._step(tf.gather_nd(inputs["table"], now["source"]), now["scale"], states, inputs["weights"])
             result = tf.tensor_scatter_nd_update(result, now["target"], states[0])
             # A select, not a product, so that one row's NaN does not reach the next.
-            states = tuple(_like(tf.where(now["is_last"], tf.zeros([], x.dtype), x), zeros[0]) for x in states)
+            states = tuple(shaped_like(tf.where(now["is_last"], tf.zeros([], x.dtype), x), zeros[0]) for x in states)
             return t + 1, states, result, history
 
         dtype = inputs["table"].dtype
@@ -60,7 +61,7 @@ class Scan:
 
         def body(t: tf.Tensor, d_states: States, totals: Tensors) -> tuple[Any, ...]:
             now = {name: tf.gather(x, t) for name, x in plan.items()}
-            before = tuple(_like(tf.gather(kept, t), zeros[0]) for kept in saved)
+            before = tuple(shaped_like(tf.gather(kept, t), zeros[0]) for kept in saved)
             arguments = tf.gather_nd(inputs["table"], now["source"]), now["scale"], before, inputs["weights"]
             with tf.GradientTape() as tape:
                 tape.watch(arguments)
@@ -73,7 +74,7 @@ class Scan:
                 "scales": tf.tensor_scatter_nd_update(totals["scales"], now["value"], tf.transpose(d_scale[..., 0])),
                 "weights": tf.nest.map_structure(tf.add, totals["weights"], d_weights),
             }
-            return t - 1, tuple(_like(d, zeros[0]) for d in d_states), totals
+            return t - 1, tuple(shaped_like(d, zeros[0]) for d in d_states), totals
 
         start = indices["num_steps"] - 1, zeros, tf.nest.map_structure(tf.zeros_like, inputs)
         return tf.while_loop(lambda t, *_: t >= 0, body, start)[2]
@@ -112,9 +113,3 @@ class Scan:
             plan["value"] = values[..., None]  # [steps, lanes, 1]
         zeros = tf.zeros([self.heads, lanes, self.channels], inputs["table"].dtype)
         return plan, (zeros,) * self.cell.num_states
-
-
-def _like(x: tf.Tensor, model: tf.Tensor) -> tf.Tensor:
-    """Restores the static shape that a loop variable must keep."""
-    x.set_shape(model.shape)
-    return x
