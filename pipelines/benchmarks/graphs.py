@@ -87,6 +87,7 @@ YARDSTICK: dict[str, Callable[[], Graph]] = {
 GRAPHS = YARDSTICK | {
     "molecule": lambda: tu_batch("MUTAG", 1),
     "proteins-batch": lambda: tu_batch("PROTEINS", 32),
+    "proteins-all": lambda: tu_batch("PROTEINS", 1113),
     "lastfm": lambda: edge_csv("lastfm_asia/lastfm_asia_edges.csv"),
     "facebook": lambda: edge_csv("facebook/facebook_edges.csv"),
     "random-200k": lambda: random_graph(10_000, 20),
