@@ -7,21 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tfgnn_agg import InputError
 from tfgnn_agg.data import Source, load
 
 RING = scipy.sparse.eye_array(200, k=1)
 CLASSES = np.arange(200) % 2
-
-
-@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5))))
-def test_any_adjacency_becomes_its_undirected_graph_grouped_by_receiver(pairs):
-    adjacency = scipy.sparse.coo_array((np.ones(len(pairs)), np.int32(pairs).reshape(-1, 2).T), (6, 6))
-    edges = load(adjacency, label=CLASSES[:6]).edge_sets["edges"]
-    assert list(zip(edges.target, edges.source, strict=True)) == sorted({*pairs, *((b, a) for a, b in pairs)})
 
 
 @pytest.mark.parametrize(

@@ -31,17 +31,11 @@ def undirected_edges(
             edge = int(((end < 0) | (end >= count)).argmax())
             raise InputError(f"Edge {edge} names node {end[edge]}, but the nodes are 0 to {count - 1}.")
     source, target = source.astype(np.int32, copy=False), target.astype(np.int32, copy=False)
-    forward, backward = target * np.int64(count) + source, source * np.int64(count) + target
+    keys = np.concatenate([target * np.int64(count) + source, source * np.int64(count) + target])  # Listed, reversed.
     if features:
-        kept = _distinct_edges(forward, features)
-        mirrored = kept[~np.isin(backward[kept], forward)]
-        keys = np.concatenate([forward[kept], backward[mirrored]])
-        order = np.argsort(keys, kind="stable")
-        keys, listed = keys[order], np.concatenate([kept, mirrored])[order]
+        keys, listed = _distinct_edges(keys, features)
         features = {name: values[listed] for name, values in features.items()}
     else:
-        keys = np.concatenate([forward, backward])
-        del forward, backward
         keys.sort()  # Several times faster than np.unique, which hashes.
         keys = keys[_starts_run(keys)]
     target, source = (keys // max(count, 1)).astype(np.int32), (keys % max(count, 1)).astype(np.int32)
@@ -77,12 +71,27 @@ def adjacency_graph(adjacency: Any, features: Any, labels: Labels | None, **fiel
     return single_graph(adjacency.shape[0], source, target, features, labels, **fields)
 
 
-def _distinct_edges(keys: np.ndarray, features: Mapping[str, Values]) -> np.ndarray:
-    """Returns the positions of the edges that do not repeat an earlier one in both ends and features."""
+def _distinct_edges(keys: np.ndarray, features: Mapping[str, Values]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the sorted keys that stay, and for each the listed edge that has its features."""
     import pandas as pd
 
-    columns = [column for values in features.values() for column in np.atleast_2d(values.T)]
-    return np.flatnonzero(~pd.DataFrame(dict(enumerate([keys, *columns]))).duplicated().to_numpy())
+    num_listed = len(keys) // 2
+    order = np.argsort(keys).astype(np.int32)
+    keys = keys[order]
+    kept = _starts_run(keys)
+    # Only edges that share both ends need a closer look. Among those, the listed ones come first, in the file's order.
+    shared = np.flatnonzero(~(kept & np.roll(kept, -1)))
+    run = np.cumsum(kept[shared]) - 1
+    order[shared] = np.sort(run * len(keys) + order[shared]) % max(len(keys), 1)
+    reversed_ = order[shared] >= num_listed
+    wanted = reversed_ == reversed_[kept[shared]][run]
+    kept[shared] = wanted
+    shared, run = shared[wanted], run[wanted]
+    order %= max(num_listed, 1)
+    rivals = np.bincount(run)[run] > 1
+    columns = [column for values in features.values() for column in np.atleast_2d(values[order[shared[rivals]]].T)]
+    kept[shared[rivals]] = ~pd.DataFrame(dict(enumerate([run[rivals], *columns]))).duplicated().to_numpy()
+    return keys[kept], order[kept]
 
 
 def _starts_run(values: np.ndarray) -> np.ndarray:

@@ -6,10 +6,9 @@ import numpy as np
 
 from tfgnn_agg import encoding
 from tfgnn_agg.data.graph_data import GraphData
+from tfgnn_agg.data.limits import MAX_DEGREE, MAX_VOCABULARY
 from tfgnn_agg.data.raw import ItemSet, Values, kind_of
 
-MAX_VOCABULARY = 256
-MAX_DEGREE = 64
 _COLUMNS_AT_ONCE = 32  # Bounds the float64 copy of a large matrix.
 
 

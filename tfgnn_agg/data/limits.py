@@ -10,6 +10,10 @@ MAX_CLASSES = 1_000
 MAX_TABLE_BYTES = 2**31 - 1  # Arrow indexes a column of text with int32.
 MAX_FILE_BYTES = 8 * 2**30  # An unpacked archive or npz file, or all records.
 
+# These cap the width of a one-hot feature, and refuse nothing.
+MAX_VOCABULARY = 256
+MAX_DEGREE = 64
+
 
 def check(count: int, limit: int, what: str) -> None:
     if count > limit:

@@ -21,6 +21,7 @@ class Split:
     validation: np.ndarray
     test: np.ndarray
     name: str = "custom"
+    taken_from_train: tuple[str, ...] = ()  # The parts that the stored split lacked.
 
     @property
     def parts(self) -> dict[str, np.ndarray]:
@@ -32,14 +33,15 @@ def choose(name: str | None, stored: Mapping[str, Parts | str], targets: np.ndar
     stored = {**stored, "random": stored.get("random", "60/20/20")}
     name = name or next(iter(stored))
     recipe = {key.casefold(): value for key, value in stored.items()}.get(name.casefold(), name)
-    rows = labelled_rows(targets)
+    rows, taken = labelled_rows(targets), []
     if not isinstance(recipe, str):
         parts = [np.intersect1d(part, rows) for part in recipe]
         if len(np.unique(np.concatenate(parts))) != sum(map(len, parts)):
             raise InputError(f'The split "{name}" has rows in more than one part. Put each row in one part only.')
-        for part in (2, 1):  # A part that the data lacks is taken from the training rows, never from the other one.
+        for part, part_name in ((2, "test"), (1, "validation")):  # Neither may stand in for the other.
             if not len(parts[part]):
                 parts[0], parts[part] = _cut(_shuffle(parts[0], targets, seed), [85, 15])
+                taken.append(part_name)
     elif re.fullmatch(r"\d+(\.\d+)?(/\d+(\.\d+)?){2}", recipe):
         shares = [float(share) for share in recipe.split("/")]
         if sum(shares) > 100.001 or not all(shares):
@@ -53,7 +55,7 @@ def choose(name: str | None, stored: Mapping[str, Parts | str], targets: np.ndar
             f'This data has no split "{name}". Use {", ".join(stored)}, fold-1 to fold-{_FOLDS}, '
             "or percentages such as 70/10/20."
         )
-    return Split(parts[0], parts[1], parts[2], name)
+    return Split(parts[0], parts[1], parts[2], name, tuple(taken))
 
 
 def check_trainable(split: Split, targets: np.ndarray) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tfgnn_agg.data.limits import MAX_VOCABULARY
 from tfgnn_agg.data.raw import EDGES, NODES, ItemSet, kind_of
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ def _lines(data: "GraphData") -> Iterator[tuple[str, str]]:
     if unlabelled := data.num_rows - len(labels):
         parts.append(f"{unlabelled:,} unlabelled")
     yield "Split", f"{data.split.name}: {', '.join(parts)}"
+    for part in data.split.taken_from_train if len(data.split.train) else ():
+        yield "", f"it has no labelled {part} rows, so those were drawn from its training rows"
     yield from (("Note", note) for note in data.notes)
 
 
@@ -56,7 +59,9 @@ def _features(items: ItemSet) -> Iterator[str]:
         if kind_of(values) == "sparse":
             yield f"bag of {values.shape[1]:,} words, {values.nnz / max(1, values.shape[0]):.1f} a row: {columns}"
         elif kind_of(values) == "categorical":
-            yield f"categorical ({len(set(values) - {''}):,} values): {columns}"
+            count = len(set(values) - {""})
+            cut = f"; the commonest {MAX_VOCABULARY} are told apart" if count > MAX_VOCABULARY else ""
+            yield f"categorical ({count:,} values): {columns}{cut}"
         else:
             missing = np.count_nonzero(np.isnan(values))
             imputed = f"; {missing:,} missing, replaced by the training mean" if missing else ""

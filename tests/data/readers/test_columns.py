@@ -78,6 +78,7 @@ def test_a_split_in_the_table_is_the_default(tables, columns):
 
 def test_a_missing_validation_part_comes_from_the_training_rows(tables):
     split = tables.load_columns(label=LABEL, split=["train"] * 20 + ["test"] * 20).split
+    assert split.taken_from_train == ("validation",)
     assert sorted([*split.train, *split.validation]) == [*range(20)]
     assert (len(split.validation), split.test.tolist()) == (3, [*range(20, 40)])
 

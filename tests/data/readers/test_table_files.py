@@ -35,6 +35,7 @@ SAVED_AS = {
     "all quoted": lambda text: rewritten(text, quoting=csv.QUOTE_ALL),
     "padded": lambda text: rewritten(text, " {} ".format),
     "empty rows": lambda text: "\n" + each_line(text, lambda i, line: line + ["\n", "\n  ", "\n,,,,"][i % 3]),
+    "padded title": lambda text: "".join(f"{line}{',' * text.splitlines()[0].count(',')}\n" for line in "AB") + text,
     "title": lambda text: "Export of 3 May\n\n" + text,
     "comments": lambda text: each_line("# made by a script, v2\n" + text, lambda i, line: line + "\n# note" * (i == 3)),
     "upper-case header": lambda text: each_line(text, lambda i, line: line if i else line.upper()),
@@ -127,3 +128,7 @@ def test_a_damaged_table_is_refused_with_its_cause(tables, change, message):
 def test_a_bad_cell_does_not_make_the_first_row_a_header(tables):
     with pytest.raises(InputError, match='line 1: "#DIV/0!" is not a number'):
         tables.load("1,0,#DIV/0!,a\n2,1,0.5,b\n3,0,0.7,a\n", "1,2")
+
+
+def test_a_first_row_with_only_an_id_is_no_title(tables):
+    assert tables.load("a,\n" + "".join(f"n{i},{'xy'[i % 2]}\n" for i in range(6)), "n0,n1").ids[0] == "a"

@@ -171,3 +171,8 @@ def test_the_headerless_cora_tables(public_data):
     data = load(nodes=public_data / "cora_linqs/cora.content", edges=public_data / "cora_linqs/cora.cites")
     assert (data.ids[0], data.task.class_names[data.labels[0]], data.num_edges) == ("31336", "Neural_Networks", 10_556)
     assert {name: values.shape for name, values in data.node_sets["nodes"].features.items()} == {"words": (2708, 1433)}
+
+
+def test_when_no_edge_fits_the_ids_none_is_dropped(tables):
+    with pytest.raises(InputError, match='compared as typed, and its first is "007"'):
+        tables.load(edges="source,target\n7.0,7.0\n", drop_unknown_edges=True)

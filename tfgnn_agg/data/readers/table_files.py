@@ -22,6 +22,7 @@ from tfgnn_agg.data.readers.table import Table
 from tfgnn_agg.errors import InputError
 
 _SAMPLED_RECORDS = 100
+_TITLE_LINES = 6
 _DELIMITERS = "\t;,|"  # Of two that fit, the earlier wins: the commas may be decimal ones.
 
 IsHeader = Callable[[list[str], list[list[str]]], bool]  # Gets the first row, and some of those below it.
@@ -52,10 +53,8 @@ def _read_parquet(path: Path) -> Table:
 
 def _read_text(path: Path, is_header: IsHeader) -> Table:
     delimiter, width, sample = _find_delimiter(path)
-    start = next((i for i, record in enumerate(sample) if not _is_title(record, sample[i + 1 :], width)), 0)
-    first, *below = sample[start:]
-    # A comment of the table's width is its header, as NumPy and SNAP write it, unless a header follows.
-    while below and _is_comment(first.cells) and is_header(below[0].cells, [record.cells for record in below[1:]]):
+    first, *below = sample
+    while below and _is_title(first, below, width, is_header):
         first, *below = below
     heading = [first.cells[0].removeprefix("#").strip() or first.cells[0], *first.cells[1:]]
     has_header = is_header(heading, [record.cells for record in below])
@@ -131,16 +130,18 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith(("# ", "##", "%", "//")) or cells[0] == "#"
 
 
-def _is_title(record: _Record, below: list[_Record], width: int) -> bool:
+def _is_title(record: _Record, below: list[_Record], width: int, is_header: IsHeader) -> bool:
     """Whether a line above the table is a title, a comment or Excel's `sep=;`."""
-    filled = sum(map(bool, record.cells))
-    if record.cells[0].startswith(("#", "%")) and len(record.cells) != width:
+    if len(record.cells) != width and (sum(map(bool, record.cells)) == 1 or record.cells[0].startswith(("#", "%"))):
         return True
-    if width > 1 and filled == 1 and record.cells[0]:
-        return len(record.cells) != width or not numerals.is_number(record.cells[0])
-    return (
-        bool(below) and 2 * filled <= width and not any(map(numerals.is_number, below[0].cells)) and all(below[0].cells)
-    )
+    # A line that fits the table is its header, as NumPy and SNAP comment it, or a row, unless a header follows.
+    rows = [other.cells for other in (record, *below)]
+    for position, cells in enumerate(rows[:_TITLE_LINES]):
+        if position and is_header(cells, rows[position + 1 :]):
+            return True
+        if not _is_comment(cells) and 2 * sum(map(bool, cells)) > width:
+            break
+    return False
 
 
 def _is_aside(cells: list[str], header: list[str] | None, width: int) -> bool:

@@ -105,7 +105,7 @@ def _is_node_header(known: Collection[str], first: list[str], below: list[list[s
         if values and all(map(numerals.is_number, values)) and cell.lower() not in numerals.MISSING:
             votes.append(1 if numerals.is_number(cell) else -1)
         else:
-            votes.append(int(cell in values))
+            votes.append(int(cell in values or (bool(values) and not cell)))  # A header has no gaps.
     return not first[0] or votes[0] < 0 or sum(votes) <= 0
 
 
@@ -223,7 +223,9 @@ def _find_nodes(nodes: Table, edges: Table, roles: dict[str, str], drop_unknown:
     if unknown.any() and (not drop_unknown or unknown.all()):
         row = int(unknown.argmax())
         end = int(rows[:, row].argmin())
-        fix = "Name the id column with --id." if unknown.all() else "Add the nodes, or pass --drop-unknown-edges."
+        fix = "Add the nodes, or pass --drop-unknown-edges."
+        if unknown.all():
+            fix = f'Ids are compared as typed, and its first is "{ids[0]}". Write them alike, or name another --id.'
         raise InputError(
             f'{edges.where(row)}: {("source", "target")[end]} "{ends[end][row]}" is not in the id column '
             f'"{roles["id"]}" of {nodes.name} ({unknown.sum():,} such edges). {fix}'
