@@ -53,11 +53,12 @@ def answer(request):
             runner(folder, warmed[-1])({key: tf.make_ndarray(value) for key, value in logged.inputs.items()})
         return {"warmed": warmed}
     if "inputs" in request:
-        return {"outputs": runner(folder, name)(request["inputs"])}
+        outputs = runner(folder, name)(request["inputs"])
+        return {"outputs": outputs if len(outputs) > 1 else outputs.popitem()[1]}
     [key] = load(folder)[1][name].inputs
     outputs = runner(folder, name)({key: request["instances"]})
     rows = [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
-    return {"predictions": rows if len(outputs) > 1 else next(iter(outputs.values()))}
+    return {"predictions": rows if len(outputs) > 1 else outputs.popitem()[1]}
 
 
 def decode_bytes(value):

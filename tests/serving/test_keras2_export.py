@@ -8,7 +8,6 @@ import tf_keras
 
 import tfgnn_agg
 from tfgnn_agg import InputError, Task
-from tfgnn_agg.layers.convs import MaskConv
 
 TASK = Task("graph", class_names=("no", "sí"))
 
@@ -66,7 +65,7 @@ def model():
     graph = tfgnn.keras.layers.MapFeatures(
         node_sets_fn=node_states, edge_sets_fn=lambda edges, **_: tf.cast(edges["price"], tf.float32)
     )(graph)
-    conv = MaskConv(receiver_tag=tfgnn.SOURCE, receiver_feature=None, sender_edge_feature=tfgnn.HIDDEN_STATE)
+    conv = tfgnn_agg.MaskConv(receiver_tag=tfgnn.SOURCE, receiver_feature=None, sender_edge_feature=tfgnn.HIDDEN_STATE)
     graph = graph.replace_features(node_sets={"user": {"bought": conv(graph, edge_set_name="buys")}})
     pooled = tfgnn.keras.layers.Pool(tfgnn.CONTEXT, "mean", node_set_name="user", feature_name="bought")(graph)
     return tf_keras.Model(inputs, layers.Dense(1, "sigmoid")(pooled + graph.context["season"]))

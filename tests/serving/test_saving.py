@@ -47,7 +47,7 @@ def test_no_version_shows_until_it_is_whole(tmp_path, monkeypatch):
 
 def test_a_feature_named_like_an_edge_end_gets_a_number(server, tmp_path):
     inputs = {"source": [], "target": [], "source_2": ["3", "4", "5"]}
-    assert server(export(tmp_path), signature_name="tensors", inputs=inputs) == {"outputs": {"value": [3, 4, 5]}}
+    assert server(export(tmp_path), signature_name="tensors", inputs=inputs) == {"outputs": [3, 4, 5]}
 
 
 def test_a_model_that_would_fail_its_warm_up_is_refused(tmp_path):

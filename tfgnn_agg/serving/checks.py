@@ -22,3 +22,12 @@ def checked_index(index: tf.Tensor, limit: tf.Tensor | int, *message: str | tf.T
 
 def checked_count(count: tf.Tensor, name: str) -> tf.Tensor:
     return checked(count, count >= 0, f"{name} must not be negative.")
+
+
+def checked_numbers(values: tf.Tensor, name: str, allow_nan: bool) -> tf.Tensor:
+    """Refuses infinities, which an activation could turn into a confident answer. NaN may stand for a missing value."""
+    if not values.dtype.is_floating:
+        return values
+    if allow_nan:
+        return checked(values, ~tf.reduce_any(tf.math.is_inf(values)), f"{name} holds an infinite number.")
+    return checked(values, tf.math.is_finite(values), f"{name} holds NaN or an infinite number.")

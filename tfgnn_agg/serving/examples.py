@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tfgnn_agg.serving.checks import checked, checked_count, checked_index
+from tfgnn_agg.serving.checks import checked, checked_count, checked_index, checked_numbers
 from tfgnn_agg.serving.fields import CONTEXT, Arrays, Bag, Field, lengths_key, size_key
 
 
@@ -35,7 +35,8 @@ def parse(examples: tf.Tensor, prefixes: Sequence[str], fields: Sequence[Field],
             arrays[key] = checked_count(_values(parsed, key, rows, []), key)
             totals = tf.gather(tf.pad(tf.cumsum(arrays[key]), [[1, 0]]), parsed[key].row_splits)
             rows = totals[1:] - totals[:-1]
-        arrays[field.key] = _values(parsed, field.key, rows, field.item_shape)
+        found = _values(parsed, field.key, rows, field.item_shape)
+        arrays[field.key] = checked_numbers(found, field.key, allow_nan=not field.is_ragged)
 
     graph_of_edge = {f.prefix: graph_index(arrays[size_key(f.prefix)]) for f in fields if f.points_into}
     for field in fields:

@@ -1,27 +1,27 @@
 """A GraphTensor as flat arrays, under the keys that TF-GNN gives them in a `tf.train.Example`."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgnn_agg.encoding import Encoding, Sparse
 from tfgnn_agg.errors import InputError
+from tfgnn_agg.keras3.schema import Flattener
 
 Arrays = dict[str, tf.Tensor]  # By key.
 
 CONTEXT = "context/"
-ENDS = {tfgnn.SOURCE: tfgnn.SOURCE_NAME, tfgnn.TARGET: tfgnn.TARGET_NAME}
 
 
-def node_prefix(node_set: str) -> str:
-    return f"nodes/{node_set}."
+def prefix_of(kind: str, set_name: str) -> str:
+    """Returns how the keys of a "node" set, an "edge" set or the "context" start."""
+    return CONTEXT if kind == "context" else f"{kind}s/{set_name}."
 
 
-def edge_prefix(edge_set: str) -> str:
-    return f"edges/{edge_set}."
+def size_key(prefix: str) -> str:
+    return prefix + tfgnn.SIZE_NAME
 
 
 def lengths_key(key: str) -> str:
@@ -36,13 +36,15 @@ class Field:
     Attributes:
         prefix: The start of the keys of its node set, edge set or context.
         name: Its name there.
-        spec: Its type. A ragged field is stored as its values, with `lengths_key` beside them.
+        spec: The type of the array, or of a ragged feature's values.
+        is_ragged: Whether it has row lengths beside it, under `lengths_key`.
         points_into: For an end of the edges, the prefix of the node set that it indexes.
     """
 
     prefix: str
     name: str
-    spec: tf.TensorSpec | tf.RaggedTensorSpec
+    spec: tf.TensorSpec
+    is_ragged: bool = False
     points_into: str | None = None
 
     @property
@@ -50,13 +52,8 @@ class Field:
         return self.prefix + self.name
 
     @property
-    def is_ragged(self) -> bool:
-        return isinstance(self.spec, tf.RaggedTensorSpec)
-
-    @property
     def item_shape(self) -> list[int]:
-        """The shape of one row, or of one value of a ragged row."""
-        return self.spec.shape[2 if self.is_ragged else 1 :].as_list()
+        return self.spec.shape[1:].as_list()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,95 +68,52 @@ class Bag:
         return f"{self.prefix}{self.name}_{part}"
 
 
-def _pieces(graph: Any) -> Iterator[tuple[str, Any]]:
-    """Yields the prefix of each piece of a GraphTensor or of its spec, and the piece."""
-    suffix = "_spec" if isinstance(graph, tfgnn.GraphTensorSpec) else ""
-    yield from ((node_prefix(name), piece) for name, piece in sorted(getattr(graph, f"node_sets{suffix}").items()))
-    yield from ((edge_prefix(name), piece) for name, piece in sorted(getattr(graph, f"edge_sets{suffix}").items()))
-    yield CONTEXT, getattr(graph, f"context{suffix}")
-
-
-def size_key(prefix: str) -> str:
-    return prefix + tfgnn.SIZE_NAME
-
-
-def set_prefixes(spec: tfgnn.GraphTensorSpec) -> list[str]:
-    """Returns the prefixes of the node sets, then of the edge sets."""
-    return [prefix for prefix, _ in _pieces(spec) if prefix != CONTEXT]
-
-
-def list_fields(spec: tfgnn.GraphTensorSpec) -> list[Field]:
-    fields = []
-    for prefix, piece in _pieces(spec):
-        if isinstance(piece, tfgnn.EdgeSetSpec):
-            adjacency = piece.adjacency_spec
-            for tag, name in ENDS.items():
-                fields.append(Field(prefix, name, adjacency[tag], node_prefix(adjacency.node_set_name(tag))))
-        fields += [Field(prefix, name, feature) for name, feature in sorted(piece.features_spec.items())]
-    for field in fields:
-        if field.is_ragged and (field.spec.ragged_rank > 1 or field.spec.shape[1] is not None):
-            raise InputError(
-                f"Feature {field.key} has shape {field.spec.shape} and {field.spec.ragged_rank} ragged dimensions. "
-                "Only the second dimension of an exported feature can be ragged: flatten the others."
-            )
-    return fields
-
-
-def list_bags(encoding: Encoding | None) -> list[Bag]:
-    if encoding is None:
-        return []
-    sets = {node_prefix(name): features for name, features in encoding.node_sets.items()}
-    sets |= {edge_prefix(name): features for name, features in encoding.edge_sets.items()}
+def list_bags(encoding: Encoding) -> list[Bag]:
     return [
-        Bag(prefix, f.name, f.width) for prefix, features in sets.items() for f in features if isinstance(f, Sparse)
+        Bag(prefix_of(kind, name), feature.name, feature.width)
+        for kind, sets in (("node", encoding.node_sets), ("edge", encoding.edge_sets))
+        for name, features in sets.items()
+        for feature in features
+        if isinstance(feature, Sparse)
     ]
 
 
-def array_specs(spec: tfgnn.GraphTensorSpec) -> dict[str, tf.TensorSpec]:
-    """Returns the types of the arrays that `to_graph` takes, for any number of graphs, nodes and edges."""
-    specs = {size_key(prefix): tf.TensorSpec([None], spec.indices_dtype) for prefix in set_prefixes(spec)}
-    for field in list_fields(spec):
-        specs[field.key] = tf.TensorSpec([None, *field.item_shape], field.spec.dtype)
-        if field.is_ragged:
-            specs[lengths_key(field.key)] = tf.TensorSpec([None], field.spec.row_splits_dtype)
-    return specs
+class Schema:
+    """The arrays of graphs of one type, for any number of graphs, nodes and edges.
 
+    Attributes:
+        prefixes: Those of the node sets, then of the edge sets.
+        fields: The features and the ends of the edges.
+        specs: The type of each array, sizes and row lengths included, by key.
+    """
 
-def to_graph(spec: tfgnn.GraphTensorSpec, arrays: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:
-    """Returns a scalar GraphTensor with a component for each graph. Checks nothing."""
+    def __init__(self, spec: tfgnn.GraphTensorSpec):
+        self._flattener = Flattener(spec)
+        self._names: dict[str, str] = {}  # The flattener's, by key.
+        self.prefixes: list[str] = []
+        self.fields: list[Field] = []
+        for (kind, set_name, name, *part), flat_name in self._flattener.names.items():
+            prefix = prefix_of(kind, set_name)
+            key = prefix + name
+            if name == "#sizes":
+                key = size_key(prefix)
+                self.prefixes.append(prefix)
+            elif part == ["lengths_1"]:
+                key = lengths_key(key)
+            elif part in ([], ["values"]):
+                tag = {tfgnn.SOURCE_NAME: tfgnn.SOURCE, tfgnn.TARGET_NAME: tfgnn.TARGET}.get(name)
+                nodes = None if tag is None else spec.edge_sets_spec[set_name].adjacency_spec.node_set_name(tag)
+                points_into = None if nodes is None else prefix_of("node", nodes)
+                self.fields.append(Field(prefix, name, self._flattener.signature[flat_name], bool(part), points_into))
+            else:
+                raise InputError(f"{key} has several ragged dimensions, and an export takes one. Flatten the others.")
+            self._names[key] = flat_name
+        self.specs = {key: self._flattener.signature[flat_name] for key, flat_name in self._names.items()}
 
-    def read(key: str) -> tfgnn.Field:
-        if lengths_key(key) in arrays:
-            return tf.RaggedTensor.from_row_lengths(arrays[key], arrays[lengths_key(key)], validate=False)
-        return arrays[key]
+    def to_graph(self, arrays: Arrays) -> tfgnn.GraphTensor:
+        """Returns a scalar GraphTensor with a component for each graph. Checks nothing."""
+        return self._flattener.unflatten({flat_name: arrays[key] for key, flat_name in self._names.items()})
 
-    def contents(prefix: str, piece: Any) -> dict[str, Any]:
-        features = {name: read(prefix + name) for name in piece.features_spec}
-        return {"features": features, "sizes": arrays.get(size_key(prefix))}
-
-    def edge_set(prefix: str, piece: tfgnn.EdgeSetSpec) -> tfgnn.EdgeSet:
-        ends = [(piece.adjacency_spec.node_set_name(tag), arrays[prefix + name]) for tag, name in ENDS.items()]
-        return tfgnn.EdgeSet.from_fields(adjacency=tfgnn.Adjacency.from_indices(*ends), **contents(prefix, piece))
-
-    return tfgnn.GraphTensor.from_pieces(
-        context=tfgnn.Context.from_fields(**contents(CONTEXT, spec.context_spec)),
-        node_sets={
-            name: tfgnn.NodeSet.from_fields(**contents(node_prefix(name), piece))
-            for name, piece in spec.node_sets_spec.items()
-        },
-        edge_sets={name: edge_set(edge_prefix(name), piece) for name, piece in spec.edge_sets_spec.items()},
-    )
-
-
-def to_arrays(graph: tfgnn.GraphTensor) -> Arrays:
-    """The inverse of `to_graph`."""
-    arrays = {}
-    for prefix, piece in _pieces(graph):
-        arrays[size_key(prefix)] = piece.sizes
-        if isinstance(piece, tfgnn.EdgeSet):
-            arrays |= {prefix + name: piece.adjacency[tag] for tag, name in ENDS.items()}
-        for name, feature in piece.features.items():
-            if isinstance(feature, tf.RaggedTensor):
-                arrays[lengths_key(prefix + name)], feature = feature.row_lengths(), feature.values
-            arrays[prefix + name] = feature
-    return arrays
+    def to_arrays(self, graph: tfgnn.GraphTensor) -> Arrays:
+        tensors = self._flattener.flatten(graph)
+        return {key: tensors[flat_name] for key, flat_name in self._names.items()}

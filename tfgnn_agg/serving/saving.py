@@ -11,6 +11,7 @@ from tfgnn_agg import files
 from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.serving import warmup
+from tfgnn_agg.serving.fields import Schema
 from tfgnn_agg.serving.signatures import Signatures
 from tfgnn_agg.task import Task
 
@@ -50,10 +51,13 @@ def export(
         raise InputError(f"The model's input is a batch of shape {spec.shape}. Pass the graph_spec of one graph.")
     if example is not None and (example.rank != 0 or example.num_components != 1):
         raise InputError("example must be one graph, not a batch. Pass one, or leave it out.")
+    if task and task.level == "node" and task.node_set not in spec.node_sets_spec:
+        raise InputError(f"The task's node_set is {task.node_set!r}. Use one of {sorted(spec.node_sets_spec)}.")
 
-    signatures = Signatures(model, spec, task, encoding)
+    schema = Schema(spec)
+    signatures = Signatures(model, schema, task, encoding)
     functions = signatures.functions()
-    requests = signatures.requests(warmup.made_up_graph(spec) if example is None else example)
+    requests = signatures.requests(warmup.made_up_graph(schema) if example is None else example)
     try:
         functions["tensors"](**requests["tensors"])
     except tf.errors.OpError as error:

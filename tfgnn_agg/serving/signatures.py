@@ -9,9 +9,8 @@ from tfgnn_agg import ops
 from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.serving import examples as examples_lib
-from tfgnn_agg.serving import fields as fields_lib
 from tfgnn_agg.serving.checks import checked
-from tfgnn_agg.serving.fields import Arrays
+from tfgnn_agg.serving.fields import Arrays, Schema, lengths_key, list_bags, prefix_of, size_key
 from tfgnn_agg.serving.tensors import TensorInputs
 from tfgnn_agg.task import Task
 
@@ -21,32 +20,27 @@ Outputs = dict[str, tf.Tensor]
 class Signatures:
     """A model traced for any number of graphs, nodes and edges. Requests hold only the features that it reads."""
 
-    def __init__(self, model: Any, spec: tfgnn.GraphTensorSpec, task: Task | None, encoding: Encoding | None):
-        if task and task.level == "node" and task.node_set not in spec.node_sets_spec:
-            raise InputError(f"The task's node_set is {task.node_set!r}. Use one of {sorted(spec.node_sets_spec)}.")
+    def __init__(self, model: Any, schema: Schema, task: Task | None, encoding: Encoding | None):
         self._task = task
-        self._specs = fields_lib.array_specs(spec)
+        self._schema = schema
 
         # As in each generation's own `fit`, only Keras 2, whose layers are modules, runs under AutoGraph.
         infer = tf.autograph.to_graph(_infer) if isinstance(model, tf.Module) else _infer
 
         def forward(*arrays: tf.Tensor) -> Outputs:
-            graph = fields_lib.to_graph(spec, dict(zip(self._specs, arrays, strict=True)))
+            graph = schema.to_graph(dict(zip(schema.specs, arrays, strict=True)))
             return _outputs(infer(model, graph), task)
 
         with ops.use_xla(False):
-            self._forward = tf.function(forward, autograph=False).get_concrete_function(*self._specs.values())
+            self._forward = tf.function(forward, autograph=False).get_concrete_function(*schema.specs.values())
 
         read = _inputs_read(self._forward)
-        read_keys = {key for key, tensor in zip(self._specs, self._forward.inputs, strict=False) if tensor.op in read}
-        self._prefixes = fields_lib.set_prefixes(spec)
+        read_keys = {key for key, tensor in zip(schema.specs, self._forward.inputs, strict=False) if tensor.op in read}
         self._fields = [
-            field
-            for field in fields_lib.list_fields(spec)
-            if field.points_into or {field.key, fields_lib.lengths_key(field.key)} & read_keys
+            field for field in schema.fields if field.points_into or {field.key, lengths_key(field.key)} & read_keys
         ]
-        self._bags = [bag for bag in fields_lib.list_bags(encoding) if bag.key("indices") in read_keys]
-        self._tensor_inputs = TensorInputs(self._prefixes, self._fields, self._bags)
+        self._bags = [bag for bag in list_bags(encoding or Encoding({})) if bag.key("indices") in read_keys]
+        self._tensor_inputs = TensorInputs(schema.prefixes, self._fields, self._bags)
 
     @property
     def variables(self) -> list[tf.Variable]:
@@ -56,10 +50,10 @@ class Signatures:
         """Returns the signatures by name."""
 
         def serving_default(examples: tf.Tensor) -> Outputs:
-            arrays = examples_lib.parse(examples, self._prefixes, self._fields, self._bags)
+            arrays = examples_lib.parse(examples, self._schema.prefixes, self._fields, self._bags)
             outputs = self._run(arrays)
             if self._task and self._task.level == "node":
-                sizes = arrays[fields_lib.size_key(fields_lib.node_prefix(self._task.node_set))]
+                sizes = arrays[size_key(prefix_of("node", self._task.node_set))]
                 outputs["graph"] = examples_lib.graph_index(sizes)
             return outputs
 
@@ -76,13 +70,13 @@ class Signatures:
         """Returns the inputs of each signature for one graph."""
         return {
             "serving_default": {"examples": tf.constant([tfgnn.write_example(graph).SerializeToString()])},
-            "tensors": self._tensor_inputs.write(fields_lib.to_arrays(graph)),
+            "tensors": self._tensor_inputs.write(self._schema.to_arrays(graph)),
         }
 
     def _run(self, arrays: Arrays) -> Outputs:
         arguments = [
             tf.cast(arrays[key], spec.dtype) if key in arrays else tf.zeros([0, *spec.shape[1:]], spec.dtype)
-            for key, spec in self._specs.items()
+            for key, spec in self._schema.specs.items()
         ]
         return dict(self._forward(*arguments))
 

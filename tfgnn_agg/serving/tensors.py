@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
-from tfgnn_agg.serving.checks import checked, checked_count, checked_index
+from tfgnn_agg.serving.checks import checked, checked_count, checked_index, checked_numbers
 from tfgnn_agg.serving.fields import CONTEXT, Arrays, Bag, Field, lengths_key, size_key
 
 
@@ -57,12 +57,15 @@ class TensorInputs:
             arrays[field.key] = self._shaped(given, field.key, rows, field.item_shape)
 
         for field in self._fields:
+            name = self._names[field.key]
             if field.points_into:
-                message = f"{self._names[field.key]} names a node that the request lacks. Nodes, numbered from 0:"
+                message = f"{name} names a node that the request lacks. Nodes, numbered from 0:"
                 nodes = sizes[field.points_into]
                 arrays[field.key] = checked_index(arrays[field.key], nodes, message, nodes)
-        for key, bag in self._bags.items():
-            arrays |= _sparsify(bag, arrays.pop(key))
+            elif field.key in self._bags:
+                arrays |= _sparsify(self._bags[field.key], arrays.pop(field.key), name)
+            else:
+                arrays[field.key] = checked_numbers(arrays[field.key], name, allow_nan=not field.is_ragged)
         return arrays | {size_key(prefix): tf.reshape(sizes[prefix], [1]) for prefix in self._prefixes}
 
     def write(self, arrays: Arrays) -> dict[str, tf.Tensor]:
@@ -119,12 +122,13 @@ def _unique(names: Mapping[str, str]) -> dict[str, str]:
     return result
 
 
-def _sparsify(bag: Bag, matrix: tf.Tensor) -> Arrays:
+def _sparsify(bag: Bag, matrix: tf.Tensor, name: str) -> Arrays:
     flat = tf.reshape(matrix, [-1])
     positions = tf.where(flat)[:, 0]  # [words], row by row
     rows = tf.shape(matrix)[0]
     lengths = tf.math.unsorted_segment_sum(tf.ones_like(positions), positions // bag.width, rows)
-    arrays = {bag.key("indices"): positions % bag.width, bag.key("values"): tf.gather(flat, positions)}
+    values = checked_numbers(tf.gather(flat, positions), name, allow_nan=False)
+    arrays = {bag.key("indices"): positions % bag.width, bag.key("values"): values}
     return arrays | {lengths_key(key): lengths for key in arrays}
 
 

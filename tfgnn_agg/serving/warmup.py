@@ -7,25 +7,25 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 from tensorflow_serving.apis import prediction_log_pb2
 
-from tfgnn_agg.serving import fields
+from tfgnn_agg.serving.fields import CONTEXT, Schema, lengths_key, size_key
 
 FILE_NAME = "tf_serving_warmup_requests"
 
 
-def made_up_graph(spec: tfgnn.GraphTensorSpec) -> tfgnn.GraphTensor:
+def made_up_graph(schema: Schema) -> tfgnn.GraphTensor:
     """Returns a graph with two of each kind of node and edge. Exports get passed around, so it holds no real data."""
     arrays = {}
-    for key, array in fields.array_specs(spec).items():
-        shape = [1 if key.startswith(fields.CONTEXT) else 2, *array.shape[1:]]
+    for key, array in schema.specs.items():
+        shape = [1 if key.startswith(CONTEXT) else 2, *array.shape[1:]]
         arrays[key] = tf.ones(shape, array.dtype) if array.dtype.is_floating else tf.zeros(shape, array.dtype)
-    for prefix in fields.set_prefixes(spec):
-        arrays[fields.size_key(prefix)] = tf.constant([2], spec.indices_dtype)
-    for field in fields.list_fields(spec):
+    for prefix in schema.prefixes:
+        arrays[size_key(prefix)] = arrays[size_key(prefix)][:1] + 2
+    for field in schema.fields:
         if field.points_into:
             arrays[field.key] = tf.range(2, dtype=field.spec.dtype)
         elif field.is_ragged:
-            arrays[fields.lengths_key(field.key)] += 1
-    return fields.to_graph(spec, arrays)
+            arrays[lengths_key(field.key)] += 1
+    return schema.to_graph(arrays)
 
 
 def write(folder: Path, requests: Mapping[str, Mapping[str, tf.Tensor]]) -> None:
