@@ -45,6 +45,11 @@ def test_a_ranking_is_trusted_only_if_it_beats_chance(ranked, words):
     assert words in explanation(removal=Removal(0.9, [1], ranked and np.array(ranked), RANDOM)).verdict
 
 
+def test_a_saturated_probability_proves_no_ranking():
+    removal = Removal(1.0, [1], np.array([1 - 1e-9]), np.ones([19, 1]))
+    assert explanation(removal=removal).verdict.endswith("by less than 0.001.")
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_users_text_stays_text_in_the_pictures(tmp_path):
     layers = [

@@ -17,6 +17,7 @@ from tfgnn_agg.reports import pages
 MAX_ROWS = 17  # Of a heat map or a table.
 _MAX_NAMED_NODES = 40
 _HEADS_IN_A_ROW = 4
+_BOX = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
 _AGREES = {True: pages.BLUE, False: pages.ORANGE, None: pages.GREY}
 
 
@@ -73,15 +74,16 @@ class Drawing:
                 offset = (0, 7) if self.center is None else (9 * x, 11 * y - 3)
                 if self.center is None or x or y:
                     name = pages.short(node.name, 14)
-                    axes.annotate(name, (x, y), offset, textcoords="offset points", ha=side, size=8)
+                    axes.annotate(name, (x, y), offset, textcoords="offset points", ha=side, size=8, bbox=_BOX)
         if order is not None and is_small:
             spots = 1.2 * senders if self.center is not None else 0.35 * senders + 0.65 * receivers
-            box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "edgecolor": "none"}
             for (x, y), step, (sender, receiver) in zip(spots, order, ends, strict=True):
                 if step >= 0 and (sender != receiver or sender == self.center):
-                    axes.text(x, y, str(step + 1), ha="center", va="center", size=7, bbox=box)
+                    axes.text(x, y, str(step + 1), ha="center", va="center", size=7, bbox=_BOX)
+        reach = 1.12 if self.center is None else 1.32  # Leaves room for the text.
+        axes.update_datalim([reach * self._places.min(axis=0) - 0.05, reach * self._places.max(axis=0) + 0.05])
+        axes.margins(0)
         axes.set_aspect("equal", adjustable="datalim")
-        axes.margins(0.16 if self.center is not None else 0.06)
         axes.set_axis_off()
 
     def add_legend(self, axes: Axes) -> None:
@@ -92,7 +94,7 @@ class Drawing:
         shown = {color: caption for color, caption in captions.items() if color in self._colors}
         if shown:
             dots = [Line2D([], [], marker="o", linestyle="", color=color) for color in shown]
-            axes.legend(dots, shown.values(), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, handletextpad=0)
+            axes.legend(dots, shown.values(), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, handletextpad=0)
 
     def edge_name(self, sender: int, receiver: int) -> str:
         if sender == receiver == self.center:
@@ -125,7 +127,7 @@ def _mask_figure(ends: np.ndarray, mask: np.ndarray, drawing: Drawing) -> Figure
     picture, heat_map = figure.subplots(1, 2, width_ratios=(1, 2))
     drawing.draw(picture, ends, mask.mean(axis=1), named=True)
     picture.set_title("Mean mask")
-    image = heat_map.imshow(mask[:MAX_ROWS], aspect="auto", interpolation="none", vmin=0, vmax=max(1, mask.max()))
+    image = heat_map.imshow(mask[:MAX_ROWS], aspect="auto", interpolation="none")
     heat_map.set_yticks(range(len(ends[:MAX_ROWS])), [drawing.edge_name(*pair) for pair in ends[:MAX_ROWS]], size=8)
     heat_map.set(title="Share of each feature let through", xlabel="feature of the layer's input")
     heat_map.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

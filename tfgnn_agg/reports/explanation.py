@@ -13,6 +13,7 @@ from tfgnn_agg.reports.drawings import LayerView, Node
 
 _LISTED_EDGES = 5
 _SIGNIFICANCE = 0.05
+_NEGLIGIBLE = 0.001  # As a change of probability.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,9 +103,11 @@ class Explanation:
         ranked, random = self.removal.ranked_move, self.removal.random_moves
         if self.num_edges == 1:
             return f"It receives one edge. Removing that moves {self.measure} by {random.mean():.3g}."
+        largest = max(ranked or 0, random.max())
+        if not largest or (self.predicted is not None and largest < _NEGLIGIBLE):
+            moves = f"moves {self.measure} by less than {_NEGLIGIBLE}" if largest else f"does not move {self.measure}"
+            return f"Removing up to {max(self.removal.counts):,} of its {self.num_edges:,} edges {moves}."
         if ranked is None:
-            if not random.any():
-                return f"Removing edges does not move {self.measure}."
             return (
                 f"{self.model} has no mask or attention that tells these edges apart, so there is no ranking to test. "
                 f"Removing random ones moves {self.measure} by {random.mean():.3g}."
@@ -131,7 +134,6 @@ class Explanation:
 def write_explanation(explanation: Explanation) -> None:
     """Writes the page to `explanation.path`."""
     ends = np.array([(edge.sender, edge.receiver) for edge in explanation.edges], int).reshape(-1, 2)
-    scores = np.array([edge.score or 0 for edge in explanation.edges], float)
     with pages.plot_style():
         drawing = drawings.Drawing(explanation.nodes, ends, explanation.center, explanation.predicted)
         pages.write_page(
@@ -139,19 +141,19 @@ def write_explanation(explanation: Explanation) -> None:
             "explanation.html",
             title=f"{explanation.subject}, explained",
             explanation=explanation,
-            overview=_overview(explanation, drawing, ends, scores) if len(ends) else None,
+            overview=_overview(explanation, drawing, ends) if len(ends) else None,
             layers=[(view, drawings.layer_figure(view, drawing)) for view in explanation.layers],
             edge_name=drawing.edge_name,
             max_rows=drawings.MAX_ROWS,
         )
 
 
-def _overview(explanation: Explanation, drawing: drawings.Drawing, ends: np.ndarray, scores: np.ndarray) -> Figure:
+def _overview(explanation: Explanation, drawing: drawings.Drawing, ends: np.ndarray) -> Figure:
     figure = Figure(figsize=(9, 3.9))
     picture, test = figure.subplots(1, 2, width_ratios=(5, 4))
-    drawing.draw(picture, ends, scores, named=True)
-    drawing.add_legend(picture)
     removal = explanation.removal
+    drawing.draw(picture, ends, np.arange(len(ends), 0, -1) * (removal.ranked is not None), named=True)
+    drawing.add_legend(picture)
     shown = f"{len(ends)} of {explanation.num_edges:,} edges" if len(ends) < explanation.num_edges else "All edges"
     picture.set_title(shown + ("" if removal.ranked is None else ", thicker for a higher rank"))
 
@@ -163,6 +165,10 @@ def _overview(explanation: Explanation, drawing: drawings.Drawing, ends: np.ndar
         test.plot(counts, [removal.before, *removal.ranked], "o-", color=pages.BLUE, label="top-ranked edges")
     test.set(title="Removal test", xlabel="edges removed", ylabel=explanation.measure.removeprefix("the "))
     test.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    if explanation.predicted is not None:  # Or the axis would blow rounding errors up into a trend.
+        test.update_datalim(
+            [(0, max(removal.before - 5 * _NEGLIGIBLE, 0)), (0, min(removal.before + 5 * _NEGLIGIBLE, 1))]
+        )
     test.ticklabel_format(axis="y", useOffset=False)
     test.legend(loc="upper left", bbox_to_anchor=(0, -0.16))
     return figure

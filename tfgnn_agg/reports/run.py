@@ -88,7 +88,7 @@ def _curves(history: Mapping[str, Sequence[float]], best_epoch: int | None) -> F
     )
     if not names:
         return None
-    figure = Figure(figsize=(9, 2.7))
+    figure = Figure(figsize=(9, 2.9))
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         for key, label, color in (name, "training", pages.GREY), (f"val_{name}", "validation", pages.BLUE):
             if key in history:
@@ -98,7 +98,7 @@ def _curves(history: Mapping[str, Sequence[float]], best_epoch: int | None) -> F
             axes.axvline(best_epoch, color=pages.ORANGE, linestyle=":", label="epoch kept")
         axes.set(title=pages.metric_name(name), xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    figure.axes[0].legend(loc="upper right")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
 

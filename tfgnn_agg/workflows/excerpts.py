@@ -1,0 +1,124 @@
+"""The part of the data that one prediction depends on, so that explaining it does not cost a whole large graph."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import tensorflow_gnn as tfgnn
+
+from tfgnn_agg.convs.neighborhoods import degree_feature
+from tfgnn_agg.data.graph_data import GraphData
+from tfgnn_agg.data.raw import EdgeSet, ItemSet, NodeSet
+from tfgnn_agg.data.tensors import GraphStore
+
+Marks = dict[str, np.ndarray]  # For each node set or edge set, a bool for each of its items.
+Items = TypeVar("Items", bound=ItemSet)
+
+
+@dataclasses.dataclass(frozen=True)
+class Excerpt:
+    """Some nodes and edges as one graph, on which a model gives the whole data's prediction for one row.
+
+    Attributes:
+        positions: For each node set, where its nodes are in the whole data.
+        missing_degrees: By edge set and tag, how many edges each node at that end has outside the excerpt.
+    """
+
+    node_sets: Mapping[str, NodeSet]
+    edge_sets: Mapping[str, EdgeSet]
+    positions: Mapping[str, np.ndarray]
+    missing_degrees: Mapping[tuple[str, int], np.ndarray] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of_graph(cls, data: GraphData, graph: int) -> Self:
+        nodes = {name: items.graph_of_item() == graph for name, items in data.node_sets.items()}
+        return cls._of(data, nodes, _edges_into(data, nodes))
+
+    @classmethod
+    def of_node(cls, data: GraphData, node: int, hops: int) -> Self:
+        """Returns the edges that reach a node within `hops`, with their ends' degrees in the whole graph."""
+        nodes = {name: np.zeros(items.total, bool) for name, items in data.node_sets.items()}
+        nodes[data.task.node_set][node] = True
+        for _ in range(max(hops, 1)):
+            edges = _edges_into(data, nodes)
+            nodes = _with_ends(data, nodes, edges)
+
+        if any(_has_loop(items, nodes) for items in data.edge_sets.values()):
+            # Some layers count a stored self loop in a node's degree and some do not, so no one number would do.
+            edges = _edges_into(data, nodes)
+            edges = {name: edges[name] | nodes[e.source_set][e.source] for name, e in data.edge_sets.items()}
+            return cls._of(data, _with_ends(data, nodes, edges), edges)
+
+        excerpt = cls._of(data, nodes, edges)
+        missing = {}
+        for name, items in data.edge_sets.items():
+            for tag, (node_set, ends) in _ends(items).items():
+                outside = np.bincount(ends[~edges[name]], minlength=len(nodes[node_set]))
+                missing[name, tag] = outside[nodes[node_set]]
+        return dataclasses.replace(excerpt, missing_degrees=missing)
+
+    def number(self, node_set: str, nodes: Any) -> Any:
+        """Returns the numbers of a node set's nodes, counting through all the excerpt's node sets."""
+        earlier = itertools.takewhile(lambda name: name != node_set, self.node_sets)
+        return sum(self.node_sets[name].total for name in earlier) + nodes
+
+    def node(self, number: int) -> tuple[str, int]:
+        """Returns the node set of a numbered node, and its position there in the whole data."""
+        name = next(name for name in reversed(list(self.node_sets)) if self.number(name, 0) <= number)
+        return name, int(self.positions[name][number - self.number(name, 0)])
+
+    def graph(self, removed: Mapping[str, np.ndarray] | None = None) -> tfgnn.GraphTensor:
+        """Returns the excerpt without the edges at the positions `removed` of each edge set."""
+        node_sets, edge_sets = dict(self.node_sets), dict(self.edge_sets)
+        for name, positions in (removed or {}).items():
+            edges = edge_sets[name]
+            kept = np.delete(np.arange(edges.total), positions)
+            edge_sets[name] = _take(edges, kept, source=edges.source[kept], target=edges.target[kept])
+        for (name, tag), missing in self.missing_degrees.items():
+            node_set, ends = _ends(edge_sets[name])[tag]
+            degrees = {degree_feature(name, tag): missing + np.bincount(ends, minlength=len(missing))}
+            features = {**node_sets[node_set].features, **degrees}
+            node_sets[node_set] = dataclasses.replace(node_sets[node_set], features=features)
+        return GraphStore(node_sets, edge_sets).graph
+
+    @classmethod
+    def _of(cls, data: GraphData, nodes: Marks, edges: Marks) -> Self:
+        positions = {name: np.flatnonzero(marks) for name, marks in nodes.items()}
+        node_sets = {name: _take(n, positions[name], ids=n.ids[positions[name]]) for name, n in data.node_sets.items()}
+        edge_sets = {}
+        for name, items in data.edge_sets.items():
+            kept = np.flatnonzero(edges[name])
+            source, target = (
+                np.searchsorted(positions[node_set], ends[kept]).astype(np.int32)
+                for node_set, ends in _ends(items).values()
+            )
+            edge_sets[name] = _take(items, kept, source=source, target=target)
+        return cls(node_sets, edge_sets, positions)
+
+
+def _ends(edges: EdgeSet) -> dict[int, tuple[str, np.ndarray]]:
+    return {tfgnn.SOURCE: (edges.source_set, edges.source), tfgnn.TARGET: (edges.target_set, edges.target)}
+
+
+def _edges_into(data: GraphData, nodes: Marks) -> Marks:
+    return {name: nodes[edges.target_set][edges.target] for name, edges in data.edge_sets.items()}
+
+
+def _with_ends(data: GraphData, nodes: Marks, edges: Marks) -> Marks:
+    nodes = {name: marks.copy() for name, marks in nodes.items()}
+    for name, items in data.edge_sets.items():
+        for node_set, ends in _ends(items).values():
+            nodes[node_set][ends[edges[name]]] = True
+    return nodes
+
+
+def _has_loop(edges: EdgeSet, nodes: Marks) -> bool:
+    looped = edges.source[edges.source == edges.target]
+    return edges.source_set == edges.target_set and bool(nodes[edges.source_set][looped].any())
+
+
+def _take(items: Items, positions: np.ndarray, **fields: Any) -> Items:
+    features = {name: values[positions] for name, values in items.features.items()}
+    return dataclasses.replace(items, sizes=np.array([len(positions)]), features=features, **fields)
