@@ -1,7 +1,6 @@
 """The command line's grammar. Each option is the workflow's keyword of the same name, and has the default of that."""
 
 import argparse
-import difflib
 import importlib.metadata
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -101,9 +100,7 @@ def _add_data(parser: argparse.ArgumentParser, training: bool) -> None:
 
 def _model(name: str) -> str:
     if name not in MODEL_NAMES:
-        close = difflib.get_close_matches(name.lower(), MODEL_NAMES, 1)
-        hint = f'The closest is "{close[0]}"' if close else f"Choose from {', '.join(MODEL_NAMES)}"
-        raise argparse.ArgumentTypeError(f'there is no model "{name}". {hint}')
+        raise argparse.ArgumentTypeError(f'there is no model "{name}". Choose from {", ".join(MODEL_NAMES)}')
     return name
 
 

@@ -10,7 +10,10 @@ from tfgnn_agg.data.graph_data import GraphData
 
 
 class Feed(Protocol):
-    """A supply of `(graph, labels, weights)`, with a label and a weight for each row of the model's output."""
+    """A supply of `(graph, labels, weights)`, with a label and a weight for each row of the model's output.
+
+    Leave all sizes unknown in the dataset's spec: one trace of the step serves every feed with the same `spec`.
+    """
 
     @property
     def spec(self) -> tf.TypeSpec:

@@ -14,6 +14,7 @@ from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3 import presets
 from tfgnn_agg.keras3.model import GraphModel
+from tfgnn_agg.ops import xla
 from tfgnn_agg.task import Task
 from tfgnn_agg.training.scoring import Scorer
 
@@ -62,7 +63,7 @@ class Learner:
             else:
                 self.model.compile(optimizer, "mse", loss_weights=blueprint.encoding.target_scale**-2)
         self.model.make_train_function()
-        self.scorer = Scorer(self.model)
+        self.scorer = Scorer(self.model, repeated=True)
         self.variables = [*self.model.variables, *optimizer.variables]
         self._unused_optimizer = read(optimizer.variables)
         self._step = tf.function(self._timed_step, autograph=False)
@@ -101,7 +102,7 @@ _idle: list[tuple[Any, Learner]] = []  # The last learner used, and what it was 
 @contextlib.contextmanager
 def borrow(blueprint: Blueprint, strategy: tf.distribute.Strategy, mixed_precision: bool) -> Iterator[Learner]:
     """Lends the last learner if its traces fit, or else a new one."""
-    key = (blueprint.traced_parts(), strategy, mixed_precision)
+    key = (blueprint.traced_parts(), strategy, mixed_precision, xla.Mode.choose(training=True))
     last_key, learner = _idle.pop() if _idle else (None, None)
     if learner is None or last_key != key:
         learner = Learner(blueprint, strategy, mixed_precision)

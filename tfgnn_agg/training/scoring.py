@@ -1,5 +1,6 @@
 """A model's scores for some rows. Validation, the final metrics and predictions all come through `Scorer.passes`."""
 
+import contextlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,15 +10,17 @@ from tfgnn_agg.data import batching
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3.model import GraphModel
+from tfgnn_agg.ops import xla
 
 _GRAPHS_PER_BATCH = 128
 
 
 class Scorer:
-    """Runs a model on one device, from one trace."""
+    """Runs a model on one device, from one trace. With `repeated`, XLA's compiling is worth its time."""
 
-    def __init__(self, model: GraphModel) -> None:
+    def __init__(self, model: GraphModel, repeated: bool = False) -> None:
         self._model = model
+        self._mode = xla.prefer_xla if repeated else contextlib.nullcontext
         self._score_next = tf.function(self._on_next, autograph=False)
 
     def passes(self, data: GraphData, rows: np.ndarray, count: int) -> Iterator[np.ndarray]:
@@ -40,7 +43,8 @@ class Scorer:
 
     def _on_next(self, batches: tf.data.Iterator) -> tf.Tensor:
         graph, _, weights = next(batches)
-        return tf.gather(self._model(graph, training=False), tf.where(weights)[:, 0])
+        with self._mode():
+            return tf.gather(self._model(graph, training=False), tf.where(weights)[:, 0])
 
 
 def score_rows(model: GraphModel, data: GraphData, rows: np.ndarray | None = None) -> np.ndarray:
