@@ -65,8 +65,6 @@ def train(
     loaded, source = inputs.load_for_training(data, seed, **options)
     preset = presets.preset(model, loaded.task, source.name if source else None, loaded.split.name.lower())
     if epochs is not None:
-        if epochs < 1:
-            raise InputError(f"--epochs is {epochs}. It must be at least 1.")
         preset = dataclasses.replace(preset, epochs=epochs)
     settings = {
         "model": model,
