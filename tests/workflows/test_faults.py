@@ -1,7 +1,9 @@
 """Runs that are killed, run out of disk, or are spread over devices and workers, against one that is left alone."""
 
 import contextlib
+import itertools
 import json
+import math
 import resource
 import shutil
 import signal
@@ -14,6 +16,7 @@ from rigged_command import child, small_models, wait_for_stall
 
 from tfgnn_agg import cli, files
 from tfgnn_agg.training import Run
+from tfgnn_agg.training.learner import Learner
 
 NO_DROPOUT = {"dropout": 0.0}  # Replicas draw other masks than one device does.
 
@@ -89,6 +92,22 @@ def test_a_run_that_ended_while_writing_its_results_trains_no_more(command, undi
     assert "Resuming from epoch 6\n" in capsys.readouterr().out
     assert (tmp_path / "history.json").read_text() == (undisturbed / "history.json").read_text()
     np.testing.assert_equal(result(tmp_path), result(undisturbed))
+
+
+def test_a_diverging_run_says_so_and_stores_its_best_weights(command, tmp_path, capsys, monkeypatch):
+    epochs, train = itertools.count(1), Learner.train
+
+    def diverge_in_third_epoch(learner, *arguments):
+        if next(epochs) == 3:
+            learner.model.optimizer.learning_rate = math.inf
+        return train(learner, *arguments)
+
+    monkeypatch.setattr(Learner, "train", diverge_in_third_epoch)
+    assert run_here(command(tmp_path)) == 0
+    history = files.read_json(tmp_path / "history.json")
+    assert history["stopped"] == "non-finite loss"
+    assert f"not finite in epoch 3. Keeping the weights of epoch {history['best_epoch']}" in capsys.readouterr().err
+    assert all(np.isfinite(values).all() for values in result(tmp_path))
 
 
 @contextlib.contextmanager
