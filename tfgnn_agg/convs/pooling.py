@@ -2,15 +2,9 @@
 
 import tensorflow as tf
 
+from tfgnn_agg import ops
 from tfgnn_agg.convs.neighborhoods import Neighborhoods
 from tfgnn_agg.ops.sparse import sparse_matmul
-
-
-def by_receiver(receivers: tf.Tensor, num_receivers: tf.Tensor) -> tf.RaggedTensor:
-    """Returns `[num_receivers, (num_edges)]`: the positions of each receiver's edges, in rising order."""
-    is_grouped = tf.reduce_all(receivers[1:] >= receivers[:-1])
-    edges = tf.cond(is_grouped, lambda: tf.range(tf.size(receivers)), lambda: tf.argsort(receivers, stable=True))
-    return tf.RaggedTensor.from_value_rowids(edges, tf.gather(receivers, edges), num_receivers, validate=False)
 
 
 def weighted_sum(hood: Neighborhoods, reduce_type: str) -> tf.Tensor:
@@ -19,14 +13,9 @@ def weighted_sum(hood: Neighborhoods, reduce_type: str) -> tf.Tensor:
     weights = hood.edge_weights(reduce_type, table.dtype)
     if weights is None:
         weights = tf.ones_like(sources, table.dtype)
-    # Added loops come last. Apart from them, edges are often stored by receiver and need no sorting.
-    count = tf.size(sources) - (hood.num_receivers if hood.has_loops else 0)
-    links = by_receiver(hood.receivers[:count], hood.num_receivers)
-    columns, values = tf.gather(sources, links.values), tf.gather(weights, links.values)
-    pooled = sparse_matmul(links.value_rowids(), columns, values, hood.num_receivers, table)
-    if hood.has_loops:
-        pooled += weights[count:, None] * (table if hood.edge_states is None else table[count:])
-    return pooled
+    edges = ops.group_rows(hood.receivers, hood.num_receivers).values
+    rows, columns, values = (tf.gather(x, edges) for x in (hood.receivers, sources, weights))
+    return sparse_matmul(rows, columns, values, hood.num_receivers, table)
 
 
 def in_degrees(hood: Neighborhoods, dtype: tf.DType) -> tf.Tensor:

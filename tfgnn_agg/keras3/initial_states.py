@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
+from tfgnn_agg import ops
 from tfgnn_agg.convs.base import check_count, check_rate
 from tfgnn_agg.convs.neighborhoods import degree_feature
 from tfgnn_agg.encoding import Categorical, Degree, Encoding, Feature, Numeric, Sparse
@@ -220,12 +221,9 @@ def _look_up(strings: tf.Tensor, vocabulary: Sequence[str], dtype: str) -> _Entr
 
 def _words(piece: Any, feature: Sparse, dtype: str) -> _Entries:
     indices, values = piece[f"{feature.name}_indices"], tf.cast(piece[f"{feature.name}_values"].values, dtype)
-    lowest, highest = tf.reduce_min(indices.values), tf.reduce_max(indices.values)
-    message = f"Feature '{feature.name}_indices' must lie in [0, {feature.width}). Lowest and highest:"
-    check = tf.raw_ops.Assert(condition=(lowest >= 0) & (highest < feature.width), data=[message, lowest, highest])
-    with tf.control_dependencies([check]):
-        columns = tf.identity(indices.values)
-    rows, row_sums = indices.value_rowids(), None
+    message = f"Feature `{feature.name}_indices` has an index outside the bag of words."
+    columns = ops.in_range(indices.values, feature.width, message)
+    rows, row_sums = ops.row_ids(indices.row_lengths()), None
     if feature.normalize:
         row_sums = tf.math.unsorted_segment_sum(tf.abs(values), rows, indices.nrows())
     return _Entries(rows, columns, values, True, row_sums)

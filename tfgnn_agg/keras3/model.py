@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
+from tfgnn_agg import ops
 from tfgnn_agg.keras3 import replicas, schema
 from tfgnn_agg.keras3.steps import Steps
 
@@ -117,11 +118,13 @@ class GraphModel(keras.Model):
         with tf.GradientTape() as tape:
             loss, scored = self._forward(data, training=True)
             loss = self.optimizer.scale_loss(loss)
-        self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        gradients = replicas.clip_together(tape.gradient(loss, self.trainable_weights), self.optimizer)
+        self.optimizer.apply(gradients, self.trainable_weights)
         return self.compute_metrics(*scored)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        return self.compute_metrics(*self._forward(data, training=False)[1])
+        with ops.prefer_xla():  # This trace is repeated, and never exported.
+            return self.compute_metrics(*self._forward(data, training=False)[1])
 
     def predict_step(self, data: Any) -> tf.Tensor:
         return self(keras.utils.unpack_x_y_sample_weight(data)[0], training=False)

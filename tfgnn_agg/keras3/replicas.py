@@ -1,6 +1,6 @@
 """Shares merged batches among replicas. tf.distribute would cut each tensor along axis 0, through the graphs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -30,11 +30,26 @@ def distribute(dataset: tf.data.Dataset, strategy: tf.distribute.Strategy, row_s
     return strategy.distribute_datasets_from_function(local_shares)
 
 
-def global_sum(value: tf.Tensor) -> tf.Tensor:
-    """Adds up a value over all replicas."""
+def global_sum(value: Any) -> Any:
+    """Adds up a tensor, or a list of them, over all replicas."""
     if tf.distribute.get_strategy().num_replicas_in_sync == 1:
         return value
     return tf.distribute.get_replica_context().all_reduce("sum", value)
+
+
+def clip_together(gradients: Sequence[Any], optimizer: keras.Optimizer) -> Sequence[Any]:
+    """Returns gradients whose sum over the replicas is the clipped gradient of the global batch.
+
+    Keras clips each replica's gradient before it adds them up. Its clip does nothing to these equal shares.
+    """
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    num_replicas = tf.distribute.get_strategy().num_replicas_in_sync
+    if num_replicas == 1 or not (inner.clipnorm or inner.global_clipnorm or inner.clipvalue):
+        return gradients
+    scale = optimizer.scale_loss(1.0)
+    sums = global_sum([tf.convert_to_tensor(g) / scale for g in gradients if g is not None])
+    clipped = iter(inner._clip_gradients(sums))
+    return [None if g is None else next(clipped) * (scale / num_replicas) for g in gradients]
 
 
 def _span(sizes: tf.Tensor, components: slice) -> slice:

@@ -4,6 +4,7 @@ Keras's own step functions trace again for the second size that they see, and re
 a GraphTensor takes longer than a small step.
 """
 
+import collections
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -21,12 +22,12 @@ class Steps:
         self._flattener = flattener
         self._step = step
         self._traced = tf.function(self._run, autograph=False)
-        self._traced_next = tf.function(self._on_next, autograph=False)
+        self._readers: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=8)
 
     def logs(self, iterator: Iterator[Any]) -> Any:
         """Runs `steps_per_execution` steps, as Keras's `train_function` and `test_function` do."""
         is_traceable = isinstance(iterator, tf.data.Iterator | tf.distribute.DistributedIterator)
-        on_next = self._traced_next if is_traceable and not self._model.run_eagerly else self._on_next
+        on_next = self._reader(iterator) if is_traceable and not self._model.run_eagerly else self._on_next
         logs = on_next(iterator)
         for _ in range(self._model.steps_per_execution - 1):
             try:
@@ -40,11 +41,24 @@ class Steps:
         strategy, outputs = self._model.distribute_strategy, []
         for batch in batches:
             result = self._on_batch(batch)
-            if len(strategy.experimental_local_results(batch)) < len(strategy.extended.worker_devices):
-                outputs.append(strategy.experimental_local_results(result)[0])  # Each replica had the whole batch.
+            local = strategy.experimental_local_results(result)
+            if strategy.num_replicas_in_sync == 1 or len(strategy.experimental_local_results(batch)) < len(local):
+                outputs.append(local[0])  # Each replica had the whole batch.
             else:
                 outputs.append(strategy.gather(result, axis=0))
         return tf.concat(outputs, 0)
+
+    def _reader(self, iterator: Any) -> Callable[[Any], Any]:
+        """Returns `_on_next` as a graph function for just this kind of element.
+
+        One tf.function would reuse a trace for unknown sizes on known ones, which tf.data stores in another way.
+        """
+        spec = iterator.element_spec
+        reader = next((reader for known, reader in self._readers if known is spec or known == spec), None)
+        if reader is None:
+            reader = tf.function(self._on_next, autograph=False)
+            self._readers.appendleft((spec, reader))
+        return reader
 
     def _on_next(self, iterator: Iterator[Any]) -> Any:
         return self._model.distribute_strategy.experimental_local_results(self._on_batch(next(iterator)))[0]

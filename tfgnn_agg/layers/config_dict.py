@@ -19,10 +19,17 @@ _SHARED = {
     "edge_set_combine_type": "concat",
 }
 _OWN = {
-    "mask": {"reduce_type": "mean", "mask_activation": "sigmoid", "mask_hidden_units": (), "mask_dropout_rate": 0.0},
+    "mask": {
+        "reduce_type": "mean",
+        "mask_activation": "sigmoid",
+        "mask_hidden_units": (),
+        "pair_features": (),
+        "mask_dropout_rate": 0.0,
+    },
     "goat": {
         "attention_num_heads": int,
         "cell": "lstm",
+        "scoring": "gat",
         "order": "descending",
         "degree_scaling": True,
         "max_neighbors": int,

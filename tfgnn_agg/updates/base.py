@@ -143,6 +143,11 @@ class Update(_Layer):
             "message_dropout_rate": self.message_dropout.rate,
         }
 
+    @property
+    def built_sizes(self) -> Mapping[str, Any] | None:
+        """What `build_for` was given, or None before."""
+        return None if self.wiring is None else self.wiring.sizes
+
     def make_convolution(self, **arguments: Any) -> Convolution:
         """Returns a new convolution, given the arguments that all convolutions take."""
         raise NotImplementedError
@@ -248,7 +253,7 @@ class Update(_Layer):
                 convolutions[edge_set_name] = self._make_convolution(edges, sizes["node_sets"])
         width = own_width
         if convolutions:
-            width = _combined_width([_output_width(c) for c in convolutions.values()], self.edge_set_combine_type)
+            width = _combined_width([c.output_width for c in convolutions.values()], self.edge_set_combine_type)
             if self.own_state != "none":
                 width = _combined_width([own_width, width], self.own_state)
         if not self.dense_layers and width != self.units:
@@ -312,14 +317,6 @@ class _Wiring:
     sizes: Mapping[str, Any]
     projections: Mapping[str, Any]  # By node set.
     receivers: Sequence[_Receiver]
-
-
-def _output_width(convolution: Any) -> int:
-    if hasattr(convolution, "output_width"):
-        return convolution.output_width
-    if hasattr(convolution, "num_heads"):
-        return convolution.num_heads * convolution.per_head_channels
-    return convolution.widths.message
 
 
 def _built(layer: Any, width: int) -> Any:

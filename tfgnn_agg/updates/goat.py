@@ -21,6 +21,7 @@ class GOATUpdate(Update):
         message_dim: The width of all heads together. By default `units`.
         attention_num_heads: The number of heads. By default 4, or 2 or 1 if 4 does not divide `message_dim`.
         cell: "lstm", "gru" or "rnn".
+        scoring: "gat", the paper's score, or "gatv2", with which each receiver has an order of its own.
         order: "descending", "ascending", or "random" as a control.
         degree_scaling: Whether the RNN's inputs are multiplied by the receiver's degree.
         max_neighbors: If set, only this many highest-scoring neighbours are read.
@@ -36,6 +37,7 @@ class GOATUpdate(Update):
         message_dim: int | None = None,
         attention_num_heads: int | None = None,
         cell: str = "lstm",
+        scoring: str = "gat",
         order: str = "descending",
         degree_scaling: bool = True,
         max_neighbors: int | None = None,
@@ -53,13 +55,14 @@ class GOATUpdate(Update):
                 " Pass a message_dim that is a multiple of it."
             )
         self.cell = cell
+        self.scoring = scoring
         self.order = order
         self.degree_scaling = degree_scaling
         self.max_neighbors = max_neighbors
         self.make_convolution()  # So that a wrong argument fails here, not at the first call.
 
     def get_config(self) -> dict[str, Any]:
-        names = ("message_dim", "attention_num_heads", "cell", "order", "degree_scaling", "max_neighbors")
+        names = ("message_dim", "attention_num_heads", "cell", "scoring", "order", "degree_scaling", "max_neighbors")
         return super().get_config() | {name: getattr(self, name) for name in names}
 
     def make_convolution(self, **arguments: Any) -> Convolution:
@@ -67,6 +70,7 @@ class GOATUpdate(Update):
             num_heads=self.attention_num_heads,
             per_head_channels=self.message_dim // self.attention_num_heads,
             cell=self.cell,
+            scoring=self.scoring,
             order=self.order,
             degree_scaling=self.degree_scaling,
             max_neighbors=self.max_neighbors,

@@ -21,6 +21,7 @@ class MaskUpdate(Update):
         reduce_type: "sum", "mean" or "symmetric".
         mask_activation: "sigmoid" or "relu".
         mask_hidden_units: The widths of the auxiliary model's hidden layers.
+        pair_features: More inputs for the auxiliary model: "difference", "product" or both.
         mask_dropout_rate: The share of the mask's entries set to zero in training.
         constant_mask: Sets the mask to 1 everywhere, as a control.
         **kwargs: `units`, `receiver_tag` and the other arguments of `tfgnn_agg.updates.base.Update`.
@@ -35,6 +36,7 @@ class MaskUpdate(Update):
         reduce_type: str = "mean",
         mask_activation: str = "sigmoid",
         mask_hidden_units: Sequence[int] = (),
+        pair_features: Sequence[str] = (),
         mask_dropout_rate: float = 0.0,
         constant_mask: bool = False,
         **kwargs: Any,
@@ -46,6 +48,7 @@ class MaskUpdate(Update):
         self.reduce_type = reduce_type
         self.mask_activation = mask_activation
         self.mask_hidden_units = mask_hidden_units
+        self.pair_features = pair_features
         self.mask_dropout_rate = mask_dropout_rate
         self.constant_mask = constant_mask
         self.make_convolution()  # So that a wrong argument fails here, not at the first call.
@@ -56,6 +59,7 @@ class MaskUpdate(Update):
             "reduce_type": self.reduce_type,
             "mask_activation": self.mask_activation,
             "mask_hidden_units": list(self.mask_hidden_units),
+            "pair_features": list(self.pair_features),
             "mask_dropout_rate": self.mask_dropout_rate,
             "constant_mask": self.constant_mask,
         }
@@ -65,6 +69,7 @@ class MaskUpdate(Update):
             reduce_type=self.reduce_type,
             activation=self.mask_activation,
             hidden_units=self.mask_hidden_units,
+            pair_features=self.pair_features,
             use_bias=self.use_bias,
             mask_dropout=self.mask_dropout_rate,
             constant_mask=self.constant_mask,

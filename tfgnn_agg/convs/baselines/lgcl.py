@@ -6,7 +6,6 @@ from tfgnn_agg import ops
 from tfgnn_agg.convs.base import Widths
 from tfgnn_agg.convs.baselines.base import WithUnits, dense
 from tfgnn_agg.convs.neighborhoods import Neighborhoods
-from tfgnn_agg.convs.pooling import by_receiver
 
 _K = 8
 _WINDOW = _K // 2 + 1  # Two convolutions of this size take K + 1 positions down to one.
@@ -25,7 +24,7 @@ class LGCL(WithUnits):
     def convolve(self, hood: Neighborhoods, training: bool) -> tf.Tensor:
         assert self.widths is not None
         table, sources = hood.messages()
-        edges = by_receiver(hood.receivers, hood.num_receivers)
+        edges = ops.group_rows(hood.receivers, hood.num_receivers)
         rows = edges.with_values(tf.gather(sources, edges.values))
         best = ops.sort_rows(rows, table)[:, :_K]  # [num_receivers, (at most K), width]: rows of the table
         values = tf.transpose(tf.gather(tf.transpose(table), tf.transpose(best.values), batch_dims=1))

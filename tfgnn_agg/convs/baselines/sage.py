@@ -7,7 +7,7 @@ from tfgnn_agg.convs.base import Widths
 from tfgnn_agg.convs.baselines.base import WithUnits, dense
 from tfgnn_agg.convs.baselines.gcn import GCN
 from tfgnn_agg.convs.neighborhoods import Neighborhoods
-from tfgnn_agg.convs.pooling import by_receiver, pool_max, weighted_sum
+from tfgnn_agg.convs.pooling import pool_max, weighted_sum
 
 
 class SAGEMean(GCN):
@@ -43,6 +43,6 @@ class SAGELSTM(WithUnits):
         if training:
             shuffle = tf.argsort(tf.random.stateless_uniform(tf.shape(receivers), self.draw_seed()))
             sources, receivers = tf.gather(sources, shuffle), tf.gather(receivers, shuffle)
-        edges = by_receiver(receivers, hood.num_receivers)
+        edges = ops.group_rows(receivers, hood.num_receivers)
         rows = edges.with_values(tf.gather(sources, edges.values))
         return ops.ragged_rnn(rows, self.kernel, self.recurrent_kernel, self.bias, cell="lstm", table=table)

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from typing import Any
 
 import keras
-import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgnn_agg.encoding import Encoding, Sparse
@@ -82,18 +81,6 @@ def _goat_paper(parts: "_Parts") -> list[keras.Layer]:
     ]
 
 
-@keras.saving.register_keras_serializable(package="tfgnn_agg")
-class ProjectedGOATConv(GOATConv):
-    """GOAT on states that are `z = W h` already, so that `W` can be a sparse product."""
-
-    def add_kernel(self, name: str, shape: Any, initializer: Any = None) -> Any:
-        return (
-            tf.eye(*shape, dtype=self.variable_dtype)
-            if name == "kernel"
-            else super().add_kernel(name, shape, initializer)
-        )
-
-
 def _convolution(name: str, preset: Preset) -> tuple[Any, dict[str, Any]]:
     """Returns a convolution's class and its own arguments."""
     units = {"units": preset.units}
@@ -111,7 +98,7 @@ def _convolution(name: str, preset: Preset) -> tuple[Any, dict[str, Any]]:
         "mask-constant": (MaskConv, mask | {"constant_mask": True}),
         "goat": (GOATConv, goat),
         "goat-random": (GOATConv, goat | {"order": "random"}),
-        "goat-paper": (ProjectedGOATConv, goat),
+        "goat-paper": (GOATConv, goat | {"transform_inputs": False}),
         "mlp": (None, {}),
         "gcn": (baselines.GCNConv, {}),
         "gat": (baselines.GATConv, heads),
