@@ -1,7 +1,8 @@
 """How raw features become numbers: fitted by `data`, applied by `keras3`, exported by `serving`."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Degree:
 
 
 Feature = Numeric | Categorical | Sparse | Degree
+_KINDS = {"numeric": Numeric, "categorical": Categorical, "sparse": Sparse, "degree": Degree}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,3 +53,23 @@ class Encoding:
     edge_sets: Mapping[str, tuple[Feature, ...]] = dataclasses.field(default_factory=dict)
     target_mean: float = 0.0
     target_scale: float = 1.0
+
+
+def to_config(encoding: Encoding) -> list[dict[str, Any]]:
+    """Returns the features as JSON data, without the target's scale."""
+    kinds = {cls: kind for kind, cls in _KINDS.items()}
+    return [
+        {"sets": sets, "name": name, "features": [{"kind": kinds[type(f)], **dataclasses.asdict(f)} for f in features]}
+        for sets in ("node_sets", "edge_sets")
+        for name, features in getattr(encoding, sets).items()
+    ]
+
+
+def from_config(config: Sequence[Mapping[str, Any]]) -> Encoding:
+    def feature(kind: str, **fields: Any) -> Feature:
+        return _KINDS[kind](**{name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()})
+
+    def sets(which: str) -> dict[str, tuple[Feature, ...]]:
+        return {s["name"]: tuple(feature(**f) for f in s["features"]) for s in config if s["sets"] == which}
+
+    return Encoding(sets("node_sets"), sets("edge_sets"))

@@ -9,14 +9,17 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgnn_agg import ops
+from tfgnn_agg import encoding, ops
 from tfgnn_agg.convs.base import check_count, check_rate
 from tfgnn_agg.convs.neighborhoods import degree_feature
 from tfgnn_agg.encoding import Categorical, Degree, Encoding, Feature, Numeric, Sparse
 from tfgnn_agg.keras3.base import GraphLayer
 from tfgnn_agg.ops.sparse import sparse_matmul
 
-_KINDS = {"numeric": Numeric, "categorical": Categorical, "sparse": Sparse, "degree": Degree}
+
+def standardized_feature(name: str) -> str:
+    """Names the feature in which a sample may bring the result of `standardize`, in place of the raw feature."""
+    return f"_standardized_{name}"
 
 
 class _Entries(NamedTuple):
@@ -75,7 +78,7 @@ class InitialStates(GraphLayer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
-            "features": self.features if isinstance(self.features, str) else _to_config(self.features),
+            "features": self.features if isinstance(self.features, str) else encoding.to_config(self.features),
             "units": self.units,
             "dropout_rate": self.dropout_rate,
             "word_dropout_rate": self.word_dropout_rate,
@@ -86,7 +89,7 @@ class InitialStates(GraphLayer):
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         features = config["features"]
-        return cls(**{**config, "features": features if isinstance(features, str) else _from_config(features)})
+        return cls(**{**config, "features": features if isinstance(features, str) else encoding.from_config(features)})
 
     def measure(self, graph: tfgnn.GraphTensor, **call_kwargs: Any) -> dict[str, Any]:
         """Returns `[name, widths]` for each set that gets a state, with the width of each of its features."""
@@ -148,8 +151,10 @@ class InitialStates(GraphLayer):
         blocks: list[tf.Tensor | _Entries] = []
         for feature in filter(_width, getattr(self.features, s.kind)[s.name]):
             match feature:
+                case Numeric() if standardized_feature(feature.name) in piece.features:
+                    blocks.append(piece[standardized_feature(feature.name)])
                 case Numeric():
-                    blocks.append(_standardize(tf.cast(_as_matrix(piece[feature.name], feature.name), dtype), feature))
+                    blocks.append(standardize(tf.cast(_as_matrix(piece[feature.name], feature.name), dtype), feature))
                 case Categorical():
                     blocks.append(_look_up(tf.reshape(piece[feature.name], [-1]), feature.vocabulary, dtype))
                 case Sparse():
@@ -200,7 +205,7 @@ def _as_matrix(values: tf.Tensor, name: str) -> tf.Tensor:
     return values if values.shape.rank == 2 else tf.reshape(values, [-1, values.shape[1:].num_elements()])
 
 
-def _standardize(values: tf.Tensor, feature: Numeric) -> tf.Tensor:
+def standardize(values: tf.Tensor, feature: Numeric) -> tf.Tensor:
     mean, scale = (tf.constant(x, values.dtype) for x in (feature.mean, feature.scale))
     return tf.where(tf.math.is_nan(values), tf.zeros([], values.dtype), (values - mean) / scale)
 
@@ -257,22 +262,3 @@ def _densify(block: tf.Tensor | _Entries, count: tf.Tensor, width: int) -> tf.Te
 
 def _normalize(matrix: tf.Tensor, block: _Entries) -> tf.Tensor:
     return matrix if block.row_sums is None else matrix * tf.math.reciprocal_no_nan(block.row_sums)[:, None]
-
-
-def _to_config(encoding: Encoding) -> list[dict[str, Any]]:
-    kinds = {cls: kind for kind, cls in _KINDS.items()}
-    return [
-        {"sets": sets, "name": name, "features": [{"kind": kinds[type(f)], **dataclasses.asdict(f)} for f in features]}
-        for sets in ("node_sets", "edge_sets")
-        for name, features in getattr(encoding, sets).items()
-    ]
-
-
-def _from_config(config: Sequence[Mapping[str, Any]]) -> Encoding:
-    def feature(kind: str, **fields: Any) -> Feature:
-        return _KINDS[kind](**{name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()})
-
-    def sets(which: str) -> dict[str, tuple[Feature, ...]]:
-        return {s["name"]: tuple(feature(**f) for f in s["features"]) for s in config if s["sets"] == which}
-
-    return Encoding(sets("node_sets"), sets("edge_sets"))
