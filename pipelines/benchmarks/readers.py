@@ -1,16 +1,11 @@
 """Times `load` on generated files, each in a fresh process, and records its peak memory.
 
-python pipelines/benchmarks/readers.py --edges 1000000,10000000
+python -m pipelines.benchmarks.readers --edges 1000000,10000000
 """
 
-import concurrent.futures
-import multiprocessing
-import resource
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +15,7 @@ import pyarrow.parquet
 from absl import app, flags
 
 import tfgnn_agg
+from pipelines.benchmarks.processes import in_new_process, peak_gigabytes
 
 CASES = ("csv", "csv-text-ids", "csv-edge-weights", "parquet", "npz")
 _EDGES = flags.DEFINE_list("edges", ["1000000", "10000000"], "Numbers of listed edges. There is a node for every ten.")
@@ -53,12 +49,7 @@ def read(options: dict[str, Path]) -> tuple[float, float]:
     """Returns the seconds to load and summarise, imports included, and the process's peak memory in GB."""
     start = time.perf_counter()
     tfgnn_agg.load(**options).summary()
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-
-
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    return time.perf_counter() - start, peak_gigabytes()
 
 
 def main(_: list[str]) -> None:
