@@ -1,6 +1,7 @@
 """A keras.Model over GraphTensors."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -59,12 +60,11 @@ class GraphModel(keras.Model):
         return self._flattener.flatten(graph)
 
     def build(self, input_shape: object = None) -> None:
-        # Keras 3 builds on a scratch graph too, but has no symbolic form of a GraphTensor.
-        with tf.__internal__.FuncGraph("build").as_default():
-            signature = self._flattener.signature
-            tensors = {name: tf.compat.v1.placeholder(spec.dtype, spec.shape) for name, spec in signature.items()}
-            self.call(self._flattener.unflatten(tensors))
+        with _scratch_graph(self._flattener.signature) as tensors:
+            self._scores_spec = tf.TensorSpec.from_tensor(self.call(self._flattener.unflatten(tensors)))
         self._clear_losses()
+        # tf.train.Checkpoint does not look into Keras 3's lists of layers, and would save no weights without a word.
+        self._checkpointed = tf.train.Checkpoint(variables=[variable.value for variable in self.variables])
 
     def __call__(self, graph: tfgnn.GraphTensor | Mapping[str, tf.Tensor], **kwargs: Any) -> tf.Tensor:
         if isinstance(graph, Mapping):
@@ -153,11 +153,11 @@ class GraphModel(keras.Model):
 
     def make_train_function(self, force: bool = False) -> None:
         if force or self.train_function is None:
-            self.train_function: Any = Steps(self, self._flattener, self.train_step).logs
+            self.train_function: Any = Steps(self, self._flattener, self.train_step, self._build_for_training).logs
 
     def make_test_function(self, force: bool = False) -> None:
         if force or self.test_function is None:
-            self.test_function: Any = Steps(self, self._flattener, self.test_step).logs
+            self.test_function: Any = Steps(self, self._flattener, self.test_step, self._build_metrics).logs
 
     def make_predict_function(self, force: bool = False) -> None:
         if force or self.predict_function is None:
@@ -165,6 +165,17 @@ class GraphModel(keras.Model):
 
     def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
         """Under a strategy, Keras would average the first batch across replicas here, which fails for graphs."""
+
+    def _build_for_training(self, labels: tf.TensorSpec | None, weights: tf.TensorSpec | None) -> None:
+        if not self.optimizer.built:
+            self.optimizer.build(self.trainable_weights)
+        self._build_metrics(labels, weights)
+
+    def _build_metrics(self, labels: tf.TensorSpec | None, weights: tf.TensorSpec | None) -> None:
+        """Metrics make their variables at their first update. In a step, that would cost a second trace."""
+        if self._compile_metrics is not None and not self._compile_metrics.built and labels is not None:
+            with keras.StatelessScope(), _scratch_graph((labels, self._scores_spec, weights)) as rows:
+                self._compile_metrics.update_state(*_weighted_rows(*rows))
 
     @property
     def _default_save_signature(self) -> Any:
@@ -200,6 +211,13 @@ class GraphModel(keras.Model):
                 " Split the batches yourself, with strategy.distribute_datasets_from_function."
             )
         return replicas.distribute(dataset, self.distribute_strategy, readout.row_sizes)
+
+
+@contextlib.contextmanager
+def _scratch_graph(specs: Any) -> Iterator[Any]:
+    """Yields placeholders in a graph that is never run. Keras 3 builds that way too, but not for a GraphTensor."""
+    with tf.__internal__.FuncGraph("scratch").as_default():
+        yield tf.nest.map_structure(lambda s: s if s is None else tf.compat.v1.placeholder(s.dtype, s.shape), specs)
 
 
 def _total(scores: tf.Tensor, weights: tf.Tensor | None) -> tf.Tensor:

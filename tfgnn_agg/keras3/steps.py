@@ -15,12 +15,22 @@ from tfgnn_agg.keras3.schema import Flattener
 
 
 class Steps:
-    """Wraps `step((graph, labels, weights))`, which one replica runs. Labels and weights may be None."""
+    """Wraps `step((graph, labels, weights))`, which one replica runs. Labels and weights may be None.
 
-    def __init__(self, model: keras.Model, flattener: Flattener, step: Callable[[Any], Any]) -> None:
+    `prepare` is given the specs of the labels and weights ahead of the trace, to make any variables that `step` needs.
+    """
+
+    def __init__(
+        self,
+        model: keras.Model,
+        flattener: Flattener,
+        step: Callable[[Any], Any],
+        prepare: Callable[..., None] | None = None,
+    ) -> None:
         self._model = model
         self._flattener = flattener
         self._step = step
+        self._prepare = prepare
         self._traced = tf.function(self._run, autograph=False)
         self._readers: collections.deque[tuple[Any, Any]] = collections.deque(maxlen=8)
 
@@ -69,11 +79,16 @@ class Steps:
             graph, labels, weights = keras.utils.unpack_x_y_sample_weight(share)
             rows = (x if x is None else tf.convert_to_tensor(x) for x in (labels, weights))
             shares.append((self._flattener.flatten(graph), *rows))
+        signature = tf.nest.map_structure(_with_any_length, shares)
+        if self._prepare:
+            with tf.init_scope(), self._model.distribute_strategy.scope():
+                self._prepare(*signature[0][1:])
+            self._prepare = None
         if self._model.run_eagerly:
             return self._run(shares)
-        traced = self._traced.get_concrete_function(tf.nest.map_structure(_with_any_length, shares))
+        traced = self._traced.get_concrete_function(signature)
         # Without this, the optimizer's step count and the dropout seeds could advance although the data has run out.
-        with tf.control_dependencies(tf.nest.flatten(shares)[:1]):
+        with tf.control_dependencies([tf.group(shares[0][0])]):
             return traced(shares)
 
     def _run(self, shares: Sequence[Any]) -> Any:
