@@ -2,7 +2,7 @@
 
 import keras
 
-from tfgnn_agg.convs.baselines import gat, gcn, gin, lgcl, pna, sage
+from tfgnn_agg.convs.baselines import gat, gcn, gin, lgcl, maximum, pna, sage
 from tfgnn_agg.keras3.convs import Conv
 
 
@@ -29,6 +29,11 @@ class SAGEMaxConv(sage.SAGEMax, Conv):
 @keras.saving.register_keras_serializable(package="tfgnn_agg")
 class SAGELSTMConv(sage.SAGELSTM, Conv):
     __doc__ = sage.SAGELSTM.__doc__
+
+
+@keras.saving.register_keras_serializable(package="tfgnn_agg")
+class MaxConv(maximum.Max, Conv):
+    __doc__ = maximum.Max.__doc__
 
 
 @keras.saving.register_keras_serializable(package="tfgnn_agg")

@@ -35,11 +35,17 @@ class GraphModel(keras.Model):
         graph_spec: The spec of the graphs, without labels. Its numbers of components, nodes and edges are ignored.
         stages: The layers. One that takes a graph is a `GraphLayer`. Their weights are made here, so construct the
             model inside `strategy.scope()` to distribute it.
+        consistency: For outputs that are class logits, the weight of a training loss on all rows, labelled or not:
+            the squared distance from their probabilities to the sharpened ones that the model gives without dropout.
+            It follows GRAND (Feng et al., NeurIPS 2020), whose target is the mean of several passes with dropout.
         **kwargs: The arguments of `keras.Model`, such as `name`.
     """
 
-    def __init__(self, graph_spec: tfgnn.GraphTensorSpec, stages: Sequence[keras.Layer], **kwargs: Any) -> None:
+    def __init__(
+        self, graph_spec: tfgnn.GraphTensorSpec, stages: Sequence[keras.Layer], consistency: float = 0.0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
+        self.consistency = consistency
         for stage in stages:
             if not isinstance(stage, keras.Layer):  # It would run, but never be trained.
                 raise TypeError(
@@ -102,6 +108,7 @@ class GraphModel(keras.Model):
             "name": self.name,
             "trainable": self.trainable,
             "dtype": keras.dtype_policies.serialize(self.dtype_policy),
+            "consistency": self.consistency,
             "graph_spec": schema.to_config(self.graph_spec),
             "stages": [keras.saving.serialize_keras_object(stage) for stage in self.stages],
         }
@@ -182,11 +189,25 @@ class GraphModel(keras.Model):
         """What `tf.saved_model.save(model, ...)` exports."""
         return tf.function(lambda tensors: self(tensors), input_signature=[self._flattener.signature], autograph=False)
 
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        if save_type != "savedmodel":
+            return super()._trackable_children(save_type, **kwargs)
+        # A model server would restore a Keras 3 variable into a copy, and leave the one that is read without a value.
+        owned = [part for layer in self._flatten_layers() for part in tf.train.TrackableView(layer).descendants()]
+        tables = [part for part in owned if isinstance(part, tf.saved_model.experimental.TrackableResource)]
+        parts = {f"part_{i}": part for i, part in enumerate([*(v.value for v in self.variables), *tables])}
+        return parts | {"_default_save_signature": self._default_save_signature}
+
     def _forward(self, data: Any, training: bool) -> tuple[tf.Tensor, tuple[Any, ...]]:
         """Returns the loss, and the arguments of `compute_metrics`."""
         graph, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
-        labels, scores, weights = _weighted_rows(labels, self(graph, training=training), weights)
+        # First, because each call clears the losses that layers added in the call before.
+        steady = tf.stop_gradient(self(graph, training=False)) if training and self.consistency else None
+        outputs = self(graph, training=training)
+        labels, scores, weights = _weighted_rows(labels, outputs, weights)
         loss = self.compute_loss(graph, labels, scores, weights, training)
+        if steady is not None:
+            loss += self.consistency * _inconsistency(outputs, steady)
         num_replicas = tf.distribute.get_strategy().num_replicas_in_sync
         self._loss_tracker.update_state(
             loss * num_replicas, replicas.global_sum(_total(scores, weights)) / num_replicas
@@ -222,6 +243,12 @@ def _scratch_graph(specs: Any) -> Iterator[Any]:
 
 def _total(scores: tf.Tensor, weights: tf.Tensor | None) -> tf.Tensor:
     return tf.cast(tf.shape(scores)[0] if weights is None else tf.reduce_sum(weights), scores.dtype)
+
+
+def _inconsistency(logits: tf.Tensor, steady_logits: tf.Tensor) -> tf.Tensor:
+    """Returns this replica's part of the mean over all rows. Doubling the logits is GRAND's temperature of 0.5."""
+    distance = tf.reduce_sum(tf.square(tf.nn.softmax(logits) - tf.nn.softmax(2 * steady_logits)))
+    return tf.math.divide_no_nan(distance, replicas.global_sum(_total(logits, None)))
 
 
 def _weighted_rows(labels: Any, scores: tf.Tensor, weights: Any) -> tuple[Any, tf.Tensor, Any]:

@@ -18,7 +18,7 @@ from tfgnn_agg.ops import xla
 from tfgnn_agg.task import Task
 from tfgnn_agg.training.scoring import Scorer
 
-_UNTRACED_FIELDS = ("learning_rate", "epochs", "patience", "batch_size", "monitor")
+_UNTRACED_FIELDS = ("learning_rate", "cosine_decay", "epochs", "patience", "batch_size", "monitor")
 
 
 @dataclasses.dataclass(frozen=True)

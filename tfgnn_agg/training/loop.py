@@ -148,8 +148,12 @@ def _run_epochs(
             measured |= metrics.measure(data.task, labels, scores)
         return json.dumps({f"val_{name}": value for name, value in measured.items()}).encode()
 
-    for _ in epochs:
+    preset = blueprint.preset
+    for epoch in epochs:
         start = time.perf_counter()
+        if preset.cosine_decay:
+            share = (1 + math.cos(math.pi * epoch / preset.epochs)) / 2
+            learner.model.optimizer.learning_rate = share * preset.learning_rate
         loss, waited = learner.train(batches, steps)
         validation = json.loads(strategies.from_chief(strategy, validate))
         seconds = time.perf_counter() - start

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow_gnn as tfgnn
 
-from tfgnn_agg.encoding import Encoding, Sparse
+from tfgnn_agg.encoding import Encoding, Feature, Sparse
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3 import baselines
 from tfgnn_agg.keras3.convs import GOATConv, MaskConv
@@ -35,7 +35,7 @@ def build_model(preset: Preset, graph_spec: tfgnn.GraphTensorSpec, encoding: Enc
         stages = _general(parts)
     if not task.is_classification:
         stages.append(keras.layers.Rescaling(encoding.target_scale, encoding.target_mean, dtype="float32"))
-    return GraphModel(graph_spec, stages, name=preset.name.replace("-", "_"))
+    return GraphModel(graph_spec, stages, consistency=preset.consistency, name=preset.name.replace("-", "_"))
 
 
 def _general(parts: "_Parts") -> list[keras.Layer]:
@@ -53,7 +53,7 @@ def _mask_paper_for_nodes(parts: "_Parts") -> list[keras.Layer]:
     return [
         parts.initial_states(2, parts.preset.units),
         parts.update("gcn", 1, **gcn),
-        parts.update("mask", 0, **parts.output_layer()),
+        parts.update(parts.preset.paper_convolution, 0, **parts.output_layer()),
         parts.readout(),
     ]
 
@@ -63,9 +63,9 @@ def _mask_paper_for_graphs(parts: "_Parts") -> list[keras.Layer]:
     preset = parts.preset
     has_words = any(isinstance(f, Sparse) for features in parts.encoding.node_sets.values() for f in features)
     stages = [parts.initial_states(preset.depth, preset.units if has_words else None), *parts.keep(0)]
-    mlp = {"dense_layers": 2, "use_bias": True, "batch_normalization_momentum": 0.9}  # PyTorch's momentum.
+    mlp = {"dense_layers": 2, "use_bias": True}
     for done in range(1, preset.depth + 1):
-        stages += [parts.update("mask", preset.depth - done, **mlp), *parts.keep(done)]
+        stages += [parts.update(preset.paper_convolution, preset.depth - done, **mlp), *parts.keep(done)]
     return [*stages, parts.readout(), keras.layers.Dropout(preset.dropout), *parts.head()]
 
 
@@ -85,11 +85,14 @@ def _convolution(name: str, preset: Preset) -> tuple[Any, dict[str, Any]]:
     """Returns a convolution's class and its own arguments."""
     units = {"units": preset.units}
     heads = {"num_heads": preset.num_heads, "per_head_channels": preset.units // preset.num_heads}
-    goat = heads | {name: getattr(preset, name) for name in ("cell", "order", "degree_scaling", "max_neighbors")}
+    goat = heads | {
+        name: getattr(preset, name) for name in ("cell", "scoring", "order", "degree_scaling", "max_neighbors")
+    }
     mask = {
         "reduce_type": preset.reduce_type,
         "activation": preset.mask_activation,
         "hidden_units": [preset.units] * preset.mask_hidden_layers,
+        "pair_features": preset.pair_features.split("|") if preset.pair_features else [],
         "mask_dropout": preset.mask_dropout,
         "use_bias": preset.name != "mask-paper",
     }
@@ -100,6 +103,7 @@ def _convolution(name: str, preset: Preset) -> tuple[Any, dict[str, Any]]:
         "goat-random": (GOATConv, goat | {"order": "random"}),
         "goat-paper": (GOATConv, goat | {"transform_inputs": False}),
         "mlp": (None, {}),
+        "max": (baselines.MaxConv, {}),
         "gcn": (baselines.GCNConv, {}),
         "gat": (baselines.GATConv, heads),
         "sage-mean": (baselines.SAGEMeanConv, {}),
@@ -157,19 +161,25 @@ class _Parts:
             needed |= {source for source, _ in self._edge_sets_into(needed).values()}
         return needed
 
+    def _node_features(self, node_set: str) -> tuple[Feature, ...]:
+        return tuple(
+            dataclasses.replace(f, normalize=False) if isinstance(f, Sparse) and not self.preset.normalize_words else f
+            for f in self.encoding.node_sets.get(node_set, ())
+        )
+
     def _edge_features(self, hops: int) -> dict[str, Any]:
         used = self._edge_sets_into(self._needed(hops))
         return {} if self._is_paper else {name: f for name, f in self.encoding.edge_sets.items() if f and name in used}
 
     def initial_states(self, hops: int, units: int | None, with_edges: bool = True) -> InitialStates:
-        node_sets = {name: self.encoding.node_sets.get(name, ()) for name in sorted(self._needed(hops))}
+        node_sets = {name: self._node_features(name) for name in sorted(self._needed(hops))}
         return InitialStates(
             Encoding(node_sets, self._edge_features(hops - 1) if with_edges else {}),
             units=units,
             dropout_rate=self.preset.input_dropout,
             word_dropout_rate=self.preset.word_dropout,
             use_bias=not self._is_paper,
-            l2_regularization=self.preset.l2,
+            l2_regularization=self.preset.l2 if self.preset.input_l2 is None else self.preset.input_l2,
         )
 
     def update(self, convolution: str, hops_left: int, *, dropout: float = 0.0, **changes: Any) -> GraphUpdate:
@@ -190,6 +200,7 @@ class _Parts:
             "edge_dropout_rate": preset.edge_dropout,
             "l2_regularization": preset.l2,
             "normalization_type": preset.normalization,
+            "batch_normalization_momentum": 0.9,  # PyTorch's. At 0.99, the statistics lag by a hundred full batches.
             "next_state_type": "residual" if preset.skip else "dense",
             "edge_set_combine_type": "concat" if preset.own_state == "concat" else "sum",
             "add_self_loops": preset.add_self_loops,
