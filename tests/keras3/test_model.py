@@ -117,6 +117,15 @@ def test_an_export_takes_plain_tensors_and_holds_no_xla(trained, tmp_path, expor
     assert b"_XlaMustCompile" not in (tmp_path / "saved_model.pb").read_bytes()
 
 
+@pytest.mark.parametrize("export", [keras3.GraphModel.export, tf.saved_model.save])
+def test_an_export_keeps_the_lookup_table_of_a_users_stage(tmp_path, export):
+    plans = keras.layers.StringLookup(vocabulary=["free", "é"], output_mode="one_hot")
+    model = keras3.GraphModel(GRAPH.spec, [keras3.NodeReadout("user", feature_names=["plan"]), plans])
+    export(model, str(tmp_path))
+    serve = tf.saved_model.load(tmp_path).signatures["serving_default"]
+    np.testing.assert_array_equal(serve(**model.flatten(GRAPH))["output_0"], model(GRAPH))
+
+
 def test_a_checkpoint_holds_every_variable(trained, tmp_path):
     path = tf.train.Checkpoint(trained).save(tmp_path / "checkpoint")
     restored = keras3.GraphModel.from_config(trained.get_config())
