@@ -29,9 +29,11 @@ def attend(
     indices = {"values": rows.values, "row_ids": ids, "firsts": tf.gather(tf.cast(rows.row_starts(), tf.int32), ids)}
     if not mode.compiled:
         return _Softmax(leak).weights(inputs, indices)
-    inputs = {name: pad_rows(x, mode.capacity(tf.shape(x)[0], coarse=True)) for name, x in inputs.items()}
-    indices = {name: pad_rows(x, mode.capacity(num_values)) for name, x in indices.items()}
-    return first_rows(mode.run(_Softmax(leak), inputs, indices | {"num_values": num_values}), num_values)
+    inputs = {name: pad_rows(x, mode.capacity(tf.shape(x)[0] + 1, coarse=True)) for name, x in inputs.items()}
+    capacity = mode.capacity(num_values)
+    padding = {"values": 0, "row_ids": num_rows, "firsts": num_values}  # It forms one more row.
+    indices = {name: pad_rows(x, capacity, padding[name]) for name, x in indices.items()}
+    return first_rows(mode.run(_Softmax(leak), inputs, indices), num_values)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,13 +48,9 @@ class _Softmax:
         logits = tf.gather(tf.reshape(inputs["scores"], [-1]), indices["values"] * heads + tf.range(heads))
         logits = tf.nn.leaky_relu(logits + tf.gather(inputs["row_scores"], ids), self.leak)  # [num_values, heads]
         # A row's first logit is its highest, so no exponential overflows and their sum is at least 1.
-        shifted = logits - tf.gather(tf.stop_gradient(logits), indices["firsts"])
-        if "num_values" in indices:
-            is_real = tf.range(tf.size(ids))[:, None] < indices["num_values"]
-            shifted = tf.where(is_real, shifted, shifted.dtype.min)
-        exponentials = tf.exp(shifted)
+        exponentials = tf.exp(logits - tf.gather(tf.stop_gradient(logits), indices["firsts"]))
         sums = tf.math.unsorted_segment_sum(exponentials, ids, tf.shape(inputs["row_scores"])[0])
-        return exponentials / tf.gather(tf.maximum(sums, 0.5), ids)  # Padding may meet an empty row.
+        return exponentials / tf.gather(sums, ids)
 
     def forward(self, inputs: Tensors, indices: Tensors, group: tf.Tensor) -> tuple[tf.Tensor, Any]:
         return self.weights(inputs, indices), ()

@@ -69,6 +69,7 @@ class _Tiles:
     onto: str  # The kind of row that results are added to.
     dropout: float = 0.0
     tile: int = 0
+    least_tile: int = 0  # Above this many edges, a tile is at most a quarter of them, so that little of it is padding.
     num_groups: int = 1  # A tile is large enough for XLA to share it among the cores.
 
     def apply(self, rows: Tensors, edges: Tensors, seed: tf.Tensor | None) -> tf.Tensor:
@@ -104,13 +105,14 @@ class _Tiles:
     def _fold(self, visit: Callable[..., Any], indices: Tensors, totals: Any) -> Any:
         """Folds `visit(totals, edges, is_real, seed)` over the tiles that hold real edges."""
         capacity = tf.size(indices["edges"]["sender"])
-        tile = tf.minimum(self.tile, tf.maximum(capacity // 4, tf.minimum(capacity, 512)))  # Little is padding.
+        tile = tf.minimum(self.tile, tf.maximum(capacity // 4, tf.minimum(capacity, self.least_tile)))
 
         def body(start: tf.Tensor, totals: Any) -> tuple[tf.Tensor, Any]:
-            positions = start + tf.range(tile)
-            edges = {name: tf.gather(x, positions) for name, x in indices["edges"].items()} | {"edge": positions}
+            # XLA moves a slice that would pass the end, so the last tile may begin with edges already visited.
+            edges = {name: tf.slice(x, [start], [tile]) for name, x in indices["edges"].items()}
+            is_real = (edges["edge"] >= start) & (edges["edge"] < indices["num_edges"])
             seed = None if indices["seed"] is None else tf.bitwise.bitwise_xor(indices["seed"], start)
-            visited = visit(totals, edges, positions < indices["num_edges"], seed)
+            visited = visit(totals, edges, is_real, seed)
             return start + tile, tf.nest.map_structure(shaped_like, visited, totals)
 
         return tf.while_loop(lambda start, _: start < indices["num_edges"], body, (0, totals))[1]
@@ -136,13 +138,15 @@ def _run(
     capacities = {"edge": mode.capacity(num_edges, coarse=True)} | {k: mode.capacity(n) for k, n in sizes.items()}
     padded = {kind: {name: pad_rows(x, capacities[kind]) for name, x in xs.items()} for kind, xs in tables.items()}
     indices = {
-        "edges": {name: pad_rows(x, capacities["edge"]) for name, x in edges.items()},
+        "edges": {"edge": tf.range(capacities["edge"])}
+        | {k: pad_rows(x, capacities["edge"]) for k, x in edges.items()},
         "num_edges": num_edges,
         "result": as_shape(capacities[kernel.onto]),
         "seed": seed,
     }
     widest = max(32, kernel.width, *(x.shape[1] for x in tf.nest.flatten(tables)))
-    kernel = dataclasses.replace(kernel, tile=max(1, (_GPU_TILE_VALUES if mode.on_gpu else _TILE_VALUES) // widest))
+    tile = max(1, (_GPU_TILE_VALUES if mode.on_gpu else _TILE_VALUES) // widest)
+    kernel = dataclasses.replace(kernel, tile=tile, least_tile=tile if mode.on_gpu else 512)
     return first_rows(mode.run(kernel, padded | {"shared": inputs.shared}, indices), num_rows)
 
 

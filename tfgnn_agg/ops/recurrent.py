@@ -114,6 +114,7 @@ def _schedule(rows: tf.RaggedTensor, sources: tf.Tensor, mode: Mode, num_groups:
     capacity = steps * num_lanes + 1
     return {
         "sources": pad_rows(sources, capacity),
+        "positions": tf.range(capacity),
         "slots": pad_rows(slots, capacity, capacity - 1),
         "row_ids": pad_rows(ids, capacity, result_rows - 1),
         "num_steps": num_steps,

@@ -24,6 +24,7 @@ class Scan:
 
     Indices:
         sources: `[values, heads]`, each value's row of the table, before the heads are counted in.
+        positions: `range(values)`. Made inside, XLA would compile it in as a constant of that size.
         slots: `[values]`, each value's slot. Padding shares the last slot, which the scan never reaches.
         row_ids: `[values]`, each value's row. Padding has the result's last row, a spare one.
         num_steps: How many steps hold values.
@@ -94,7 +95,7 @@ class Scan:
         lanes, row_ids = all_lanes // self.num_groups, indices["row_ids"]
         num_values = tf.size(row_ids)
         values = tf.tensor_scatter_nd_update(
-            tf.fill([num_values], num_values - 1), indices["slots"][:, None], tf.range(num_values)
+            tf.fill([num_values], num_values - 1), indices["slots"][:, None], indices["positions"]
         )
         values = tf.gather(tf.reshape(values[: steps * all_lanes], [steps, self.num_groups, lanes]), group, axis=1)
 

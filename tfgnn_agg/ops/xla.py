@@ -106,8 +106,13 @@ class Mode:
 
 @functools.cache
 def _traced(function: Callable[..., Any], compiled: bool) -> Callable[..., Any]:
-    """One tf.function for each kernel, so that layers and models share traces and XLA's executables."""
-    return tf.function(function, jit_compile=compiled, autograph=False, reduce_retracing=True)
+    """One trace for each kernel and all sizes, so that layers and models share it and XLA's executables."""
+    traces = tf.function(function, jit_compile=compiled, autograph=False)
+
+    def any_rows(x: tf.Tensor | None) -> tf.TensorSpec | None:
+        return None if x is None else tf.TensorSpec([None, *x.shape[1:]] if x.shape.rank else [], x.dtype)
+
+    return lambda *args: traces.get_concrete_function(*tf.nest.map_structure(any_rows, args))(*args)
 
 
 def as_shape(size: tf.Tensor) -> tf.Tensor:
