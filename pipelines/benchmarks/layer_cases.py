@@ -12,6 +12,8 @@ from pipelines.benchmarks.graphs import GRAPHS, Graph
 
 PADDED_CELL_LIMIT = 60_000_000  # Nodes x largest degree x width. Above it, a padded LSTM needs many GB.
 
+PEERS = {"goat": ("buckets", "padded"), "mask": ("eager", "pyg", "compile")}
+
 Step = Callable[[], object]
 
 
@@ -44,6 +46,9 @@ class Layer:
         return len(rows) * (int(rows.max()) + 1) * self.units * self.heads > PADDED_CELL_LIMIT
 
 
+YARDSTICK_LAYERS = (Layer("goat"), Layer("goat", 8, 8), Layer("mask"), Layer("mask", units=8))
+
+
 def component_sizes(graph: Graph) -> np.ndarray:
     """Returns the sizes of the graphs in a batch: it is cut wherever no edge crosses."""
     reach = np.arange(graph.num_nodes)
@@ -64,13 +69,21 @@ def measure(
     for name, graph in graphs.items():
         if (step := make_step(graph)) is None:
             continue
-        times: list[float] = []
-        while len(times) < 4 or sum(times[1:]) < seconds:
-            start = time.perf_counter()
-            step()
-            times.append(time.perf_counter() - start)
+        times = step_times(step, seconds)
         peak = _megabytes("VmHWM") - idle
         yield {"graph": name, "ms": round(1e3 * min(times[1:]), 3), "first_s": round(times[0], 2), "peak_mb": peak}
+
+
+def step_times(step: Step, seconds: float) -> list[float]:
+    """Returns the seconds of a first step, then of at least three more that take `seconds` together."""
+    times: list[float] = []
+    end = 0.0
+    while len(times) < 4 or time.perf_counter() < end:
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+        end = end or time.perf_counter() + seconds
+    return times
 
 
 def _megabytes(field: str) -> int:

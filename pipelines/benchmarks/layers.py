@@ -17,16 +17,15 @@ from typing import Any
 from absl import app, flags
 
 from pipelines.benchmarks.graphs import YARDSTICK
-from pipelines.benchmarks.layer_cases import Layer, measure
+from pipelines.benchmarks.layer_cases import PEERS, YARDSTICK_LAYERS, Layer, measure
 
 TENSORFLOW = ("keras3", "keras2", "keras3-dispatch", "obvious")
-PEERS = {"goat": ("buckets", "padded"), "mask": ("eager", "pyg", "compile")}
 
 _UNSEEN, _BATCHES = ["proteins-batch", "lastfm", "facebook"], ["proteins-batch", "proteins-all"]
 # For each suite: the layers with their graphs, smallest first, and the contenders.
 SUITES: dict[str, tuple[dict[Layer, list[str]], tuple[str, ...]]] = {
     "yardstick": (
-        {x: list(YARDSTICK) for x in (Layer("goat"), Layer("goat", 8, 8), Layer("mask"), Layer("mask", units=8))},
+        {x: list(YARDSTICK) for x in YARDSTICK_LAYERS},
         (*TENSORFLOW, *PEERS["goat"], *PEERS["mask"]),
     ),
     "variants": (
