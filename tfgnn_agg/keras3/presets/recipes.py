@@ -6,7 +6,7 @@ from typing import Any
 
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3.presets.settings import Preset
-from tfgnn_agg.model_names import MODEL_NAMES, PAPER_MODELS
+from tfgnn_agg.model_names import CONTROLLED, MODEL_NAMES, PAPER_MODELS
 from tfgnn_agg.task import Task
 
 # The skeleton that Mask, GOAT, their controls and the baselines share.
@@ -14,13 +14,22 @@ _GENERAL: dict[str, dict[str, Any]] = {
     "node classification": {
         "num_heads": 4,
         "reduce_type": "symmetric",
-        "word_dropout": 0.5,
+        "normalize_words": False,
+        "word_dropout": 0.7,
         "dropout": 0.5,
-        "l2": 1e-4,
+        "l2": 5e-4,
         "monitor": "score",
         "epochs": 300,
     },
-    "node regression": {"units": 32, "skip": True, "head_layers": 1, "clip_norm": 1.0, "epochs": 400},
+    "node regression": {
+        "units": 32,
+        "skip": True,
+        "head_layers": 1,
+        "clip_norm": 1.0,
+        "cosine_decay": True,
+        "epochs": 400,
+        "patience": 150,
+    },
     "graph": {
         "depth": 3,
         "units": 32,
@@ -62,7 +71,6 @@ _PAPERS: dict[tuple[str, str], dict[str, Any]] = {
     ("goat-paper", "graph"): _GOAT_PAPER | {"input_dropout": 0.0},
 }
 
-_CONTROLLED = {"mask-constant": "mask", "goat-random": "goat"}
 _CLOSED_NEIGHBORHOOD = ("goat", "gcn", "gat", "gin")  # As their papers define them.
 
 
@@ -74,7 +82,7 @@ def preset(name: str, task: Task, data_name: str | None = None, split_name: str 
     """
     if name not in MODEL_NAMES:
         raise InputError(f"There is no model {name!r}. Choose one of {', '.join(MODEL_NAMES)}.")
-    model = _CONTROLLED.get(name, name)
+    model = CONTROLLED.get(name, name)
     if name in PAPER_MODELS:
         settings, keys = dict(_PAPERS[name, task.level]), [name]
     else:
