@@ -46,6 +46,7 @@ def runner(folder, name):
 def answer(request):
     folder, name = request["folder"], request.get("signature_name", "serving_default")
     if "warm_up" in request:
+        tf.saved_model.load(folder)  # Python clients without TF-GNN must be able to load it too.
         warmed = []
         for record in tf.data.TFRecordDataset(f"{folder}/assets.extra/tf_serving_warmup_requests"):
             logged = prediction_log_pb2.PredictionLog.FromString(record.numpy()).predict_log.request

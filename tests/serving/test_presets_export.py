@@ -53,7 +53,7 @@ def export(name, data, folder):
     # Traces made for training hold XLA calls, and none of them may reach the export.
     with tf.GradientTape():
         tf.function(lambda graph: model(graph, training=True), autograph=False).get_concrete_function(data.spec)
-    return Exported(model, tfgnn_agg.export(model, folder, task=data.task, encoding=encoding), data.layout)
+    return Exported(model, tfgnn_agg.export(model, folder, task=data.task), data.layout)
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +125,7 @@ def test_bad_tensors_are_named(server, goat, change, message):
     ("key", "last_value", "message"),
     [
         ("edges/edges.#source", 4, "edges/edges.#source names a node that its graph lacks"),  # It is the next graph's.
-        ("nodes/nodes.words_indices", WORDS, f"words_indices must lie from 0 to {WORDS - 1}"),
+        ("nodes/nodes.words_indices", WORDS, "words_indices names an unknown word"),
         ("nodes/nodes.words_values.d1", 99, "nodes/nodes.words_values must hold 1 value(s) for each row"),
     ],
 )

@@ -16,10 +16,6 @@ def checked(value: tf.Tensor, condition: tf.Tensor, *message: str | tf.Tensor) -
         return tf.identity(value)
 
 
-def checked_index(index: tf.Tensor, limit: tf.Tensor | int, *message: str | tf.Tensor) -> tf.Tensor:
-    return checked(index, (index >= 0) & (index < limit), *message)
-
-
 def checked_count(count: tf.Tensor, name: str) -> tf.Tensor:
     return checked(count, count >= 0, f"{name} must not be negative.")
 

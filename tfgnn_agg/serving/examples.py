@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tfgnn_agg.serving.checks import checked, checked_count, checked_index, checked_numbers
+from tfgnn_agg import ops
+from tfgnn_agg.serving.checks import checked, checked_count, checked_numbers
 from tfgnn_agg.serving.fields import CONTEXT, Arrays, Bag, Field, lengths_key, size_key
 
 
@@ -38,27 +39,21 @@ def parse(examples: tf.Tensor, prefixes: Sequence[str], fields: Sequence[Field],
         found = _values(parsed, field.key, rows, field.item_shape)
         arrays[field.key] = checked_numbers(found, field.key, allow_nan=not field.is_ragged)
 
-    graph_of_edge = {f.prefix: graph_index(arrays[size_key(f.prefix)]) for f in fields if f.points_into}
+    graph_of_edge = {f.prefix: ops.row_ids(arrays[size_key(f.prefix)]) for f in fields if f.points_into}
     for field in fields:
         if field.points_into:
             nodes, graph = arrays[size_key(field.points_into)], graph_of_edge[field.prefix]
-            message = f"{field.key} names a node that its graph lacks. Number each graph's nodes from 0."
-            within_graph = checked_index(arrays[field.key], tf.gather(nodes, graph), message)
-            arrays[field.key] = within_graph + tf.gather(tf.cumsum(nodes, exclusive=True), graph)
+            message = f"{field.key} names a node that its graph lacks. Number the nodes of each graph from 0."
+            ends = arrays[field.key]
+            ends = checked(ends, (ends >= 0) & (ends < tf.gather(nodes, graph)), message)
+            arrays[field.key] = ends + tf.gather(tf.cumsum(nodes, exclusive=True), graph)
 
     for bag in bags:
         indices, values = bag.key("indices"), bag.key("values")
-        arrays[indices] = checked_index(arrays[indices], bag.width, f"{indices} must lie from 0 to {bag.width - 1}.")
+        arrays[indices] = ops.in_range(arrays[indices], tf.constant(bag.width), f"{indices} names an unknown word.")
         same_lengths = tf.equal(arrays[lengths_key(indices)], arrays[lengths_key(values)])
         arrays[values] = checked(arrays[values], same_lengths, f"{indices} and {values} have different row lengths.")
     return arrays
-
-
-def graph_index(sizes: tf.Tensor) -> tf.Tensor:
-    """Returns the graph that each item belongs to: sizes [2, 0, 1] give [0, 0, 2]."""
-    # `tf.repeat` takes three times the ops, which a request for one molecule would feel.
-    ends = tf.cumsum(sizes)[tf.newaxis]
-    return tf.raw_ops.UpperBound(sorted_inputs=ends, values=tf.range(tf.reduce_sum(sizes))[tf.newaxis])[0]
 
 
 def _values(parsed: dict[str, tf.RaggedTensor], key: str, rows: tf.Tensor | int, item_shape: list[int]) -> tf.Tensor:

@@ -10,6 +10,7 @@ import tensorflow_gnn as tfgnn
 from tfgnn_agg import files
 from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.errors import InputError
+from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.serving import warmup
 from tfgnn_agg.serving.fields import Schema
 from tfgnn_agg.serving.signatures import Signatures
@@ -41,7 +42,8 @@ def export(
         task: What the scores mean. Classification gives the outputs `probabilities` and `label`, regression `value`.
             Without a task, `value` is the model's output as it is.
         graph_spec: The type of one input graph. By default the model's own, or else that of `example`.
-        encoding: Which features are bags of words, for `tensors` to take as dense matrices.
+        encoding: Which features are bags of words, for `tensors` to take as dense matrices. By default that of a
+            `GraphModel`'s first stage.
         example: One graph to warm the server up with, which is stored in the export. By default one is made up.
         version: By default one more than the highest in `base_dir`. An existing version is never replaced.
     """
@@ -55,7 +57,7 @@ def export(
         raise InputError(f"The task's node_set is {task.node_set!r}. Use one of {sorted(spec.node_sets_spec)}.")
 
     schema = Schema(spec)
-    signatures = Signatures(model, schema, task, encoding)
+    signatures = Signatures(model, schema, task, encoding or _own_encoding(model))
     functions = signatures.functions()
     requests = signatures.requests(warmup.made_up_graph(schema) if example is None else example)
     try:
@@ -94,6 +96,11 @@ def _version_folder(base_dir: Path, version: int | None) -> Path:
     if int(version) in taken:
         raise InputError(f"{base_dir} already has version {version}. Leave version out to get the next one.")
     return base_dir / str(version)
+
+
+def _own_encoding(model: Any) -> Encoding:
+    features = getattr(model.stages[0], "features", None) if isinstance(model, GraphModel) else None
+    return features if isinstance(features, Encoding) else Encoding({})
 
 
 def _graph_spec(model: Any, example: tfgnn.GraphTensor | None) -> tfgnn.GraphTensorSpec:

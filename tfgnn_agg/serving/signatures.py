@@ -20,7 +20,7 @@ Outputs = dict[str, tf.Tensor]
 class Signatures:
     """A model traced for any number of graphs, nodes and edges. Requests hold only the features that it reads."""
 
-    def __init__(self, model: Any, schema: Schema, task: Task | None, encoding: Encoding | None):
+    def __init__(self, model: Any, schema: Schema, task: Task | None, encoding: Encoding):
         self._task = task
         self._schema = schema
 
@@ -39,7 +39,7 @@ class Signatures:
         self._fields = [
             field for field in schema.fields if field.points_into or {field.key, lengths_key(field.key)} & read_keys
         ]
-        self._bags = [bag for bag in list_bags(encoding or Encoding({})) if bag.key("indices") in read_keys]
+        self._bags = [bag for bag in list_bags(encoding) if bag.key("indices") in read_keys]
         self._tensor_inputs = TensorInputs(schema.prefixes, self._fields, self._bags)
 
     @property
@@ -54,7 +54,7 @@ class Signatures:
             outputs = self._run(arrays)
             if self._task and self._task.level == "node":
                 sizes = arrays[size_key(prefix_of("node", self._task.node_set))]
-                outputs["graph"] = examples_lib.graph_index(sizes)
+                outputs["graph"] = ops.row_ids(sizes)
             return outputs
 
         def tensors(**inputs: tf.Tensor) -> Outputs:

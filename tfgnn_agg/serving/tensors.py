@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
-from tfgnn_agg.serving.checks import checked, checked_count, checked_index, checked_numbers
+from tfgnn_agg import ops
+from tfgnn_agg.serving.checks import checked, checked_count, checked_numbers
 from tfgnn_agg.serving.fields import CONTEXT, Arrays, Bag, Field, lengths_key, size_key
 
 
@@ -59,9 +60,8 @@ class TensorInputs:
         for field in self._fields:
             name = self._names[field.key]
             if field.points_into:
-                message = f"{name} names a node that the request lacks. Nodes, numbered from 0:"
-                nodes = sizes[field.points_into]
-                arrays[field.key] = checked_index(arrays[field.key], nodes, message, nodes)
+                message = f"{name} names a node that the request lacks. Number the nodes from 0."
+                arrays[field.key] = ops.in_range(arrays[field.key], sizes[field.points_into], message)
             elif field.key in self._bags:
                 arrays |= _sparsify(self._bags[field.key], arrays.pop(field.key), name)
             else:
@@ -125,8 +125,7 @@ def _unique(names: Mapping[str, str]) -> dict[str, str]:
 def _sparsify(bag: Bag, matrix: tf.Tensor, name: str) -> Arrays:
     flat = tf.reshape(matrix, [-1])
     positions = tf.where(flat)[:, 0]  # [words], row by row
-    rows = tf.shape(matrix)[0]
-    lengths = tf.math.unsorted_segment_sum(tf.ones_like(positions), positions // bag.width, rows)
+    lengths = ops.count(tf.cast(positions // bag.width, tf.int32), tf.shape(matrix)[0])
     values = checked_numbers(tf.gather(flat, positions), name, allow_nan=False)
     arrays = {bag.key("indices"): positions % bag.width, bag.key("values"): values}
     return arrays | {lengths_key(key): lengths for key in arrays}
@@ -135,5 +134,5 @@ def _sparsify(bag: Bag, matrix: tf.Tensor, name: str) -> Arrays:
 def _densify(bag: Bag, arrays: Arrays) -> tf.Tensor:
     indices = tf.cast(arrays[bag.key("indices")], tf.int32)
     lengths = arrays[lengths_key(bag.key("indices"))]
-    positions = tf.stack([tf.repeat(tf.range(len(lengths)), lengths), indices], axis=1)
+    positions = tf.stack([ops.row_ids(lengths), indices], axis=1)
     return tf.scatter_nd(positions, arrays[bag.key("values")], [len(lengths), bag.width])
