@@ -25,7 +25,7 @@ class MaskConv(tf_keras.layers.Layer):
             for tag in (tfgnn.TARGET, tfgnn.SOURCE)
         )
         messages = self.dense(tf.concat([receiver, sender], 1)) * sender
-        return tfgnn.pool(graph, tfgnn.TARGET, edge_set_name=edge_set_name, feature_value=messages)
+        return tfgnn.pool(graph, tfgnn.TARGET, edge_set_name=edge_set_name, reduce_type="sum", feature_value=messages)
 
 
 class GOATConv(tf_keras.layers.Layer):
