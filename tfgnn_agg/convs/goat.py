@@ -1,5 +1,6 @@
 """Graph Ordering Attention (Chatzianastasis, Lutzeyer, Dasoulas and Vazirgiannis, AAAI 2023)."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -140,7 +141,10 @@ class GOAT(Convolution):
     def explain(self, hood: Neighborhoods) -> dict[str, tf.Tensor]:
         z, z_rows = self._messages(hood)
         edges = tf.range(tf.size(z_rows))
-        rows, weights = self._read_order(hood, tf.gather(z, z_rows), edges, False)  # The rows then hold edges.
+        # With a row of z for each edge, not for each sender, the rows hold edges.
+        rows, weights = self._read_order(
+            dataclasses.replace(hood, sender_states=None), tf.gather(z, z_rows), edges, False
+        )
         shape = tf.shape(rows.values)
         places = tf.stack([rows.values, tf.broadcast_to(tf.range(self.num_heads), shape)], -1)  # [read, heads, 2]
         steps = tf.broadcast_to(tf.ragged.range(rows.row_lengths()).values[:, None], shape)
@@ -160,20 +164,11 @@ class GOAT(Convolution):
         The indices are rows of `z` for "gat", whose ranking is the same for all receivers, and edges for "gatv2".
         """
         rows = ops.group_rows(hood.receivers, hood.num_receivers)
-        # Equal scores are told apart along a direction that no regular data is orthogonal to.
-        direction = tf.constant(np.sin(np.arange(1, self.per_head_channels + 1) ** 2), z.dtype)
-        content = self._dot(tf.stop_gradient(z), direction)
         if self.scoring == "gat":
             rows = rows.with_values(tf.gather(z_rows, rows.values))
-            *for_receiver, for_sender = tf.unstack(self.attention, axis=1)
-            scores, leak = self._dot(z, for_sender), _LEAK
-            receiver_scores = self._dot(self._receivers(hood), *for_receiver) if for_receiver else None
+            (content, scores, receiver_scores), leak = self._gat_scores(hood, z), _LEAK
         else:
-            per_receiver = {} if hood.receiver_states is None else {"receiver": self._receivers(hood)}
-            shared = {"attention": self._by_head(tf.squeeze(self.attention, 1))}
-            inputs = ops.EdgeInputs(z_rows, hood.receivers, {"sender": z}, per_receiver, shared=shared)
-            scores, leak = ops.map_edges(_gatv2_score, inputs, width=self.num_heads, training=training), 1.0
-            receiver_scores, content = None, tf.gather(content, z_rows)
+            (content, scores), receiver_scores, leak = self._gatv2_scores(hood, z, z_rows, training), None, 1.0
         rows = ops.sort_rows(rows, scores, content)
         if self.max_neighbors:
             rows = rows[:, : self.max_neighbors]
@@ -188,8 +183,31 @@ class GOAT(Convolution):
             places = ops.sort_rows(rows.with_values(places), keys).values
         return rows.with_values(tf.gather(rows.values, places)), tf.gather(weights, places)
 
+    def _gat_scores(self, hood: Neighborhoods, z: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
+        """Returns tie-breakers and scores for the rows of `z`, and the receivers' scores, as `[size, heads]`."""
+        *for_receiver, for_sender = tf.unstack(self.attention, axis=1)
+        if hood.receiver_states is hood.sender_states and hood.edge_states is None and self.receiver_kernel is None:
+            content, scores, receiver_scores = self._dots(z, self._direction(), for_sender, *for_receiver)
+            return content, scores, receiver_scores
+        content, scores = self._dots(z, self._direction(), for_sender)
+        return content, scores, self._dots(self._receivers(hood), *for_receiver)[0] if for_receiver else None
+
+    def _gatv2_scores(
+        self, hood: Neighborhoods, z: tf.Tensor, z_rows: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns tie-breakers and scores, as `[num_edges, heads]`."""
+        per_receiver = {} if hood.receiver_states is None else {"receiver": self._receivers(hood)}
+        shared = {"attention": self._by_head(tf.squeeze(self.attention, 1))}
+        inputs = ops.EdgeInputs(z_rows, hood.receivers, {"sender": z}, per_receiver, shared=shared)
+        (content,) = self._dots(z, self._direction())
+        return tf.gather(content, z_rows), ops.map_edges(_gatv2_score, inputs, width=self.num_heads, training=training)
+
+    def _direction(self) -> tf.Tensor:
+        """Returns the `[channels]` vector along which equal scores are told apart. No regular data is blind to it."""
+        return tf.constant(np.sin(np.arange(1, self.per_head_channels + 1) ** 2), self.dtype_policy.variable_dtype)
+
     def _receivers(self, hood: Neighborhoods) -> tf.Tensor:
-        """Returns `z_i`, `[num_receivers, heads * channels]`. Where it repeats `z`, TensorFlow computes it once."""
+        """Returns `z_i`, `[num_receivers, heads * channels]`."""
         states = hood.receiver_states
         if self.receiver_kernel is not None:
             return tf.matmul(states, self.receiver_kernel)
@@ -197,9 +215,9 @@ class GOAT(Convolution):
             states = tf.pad(states, [[0, 0], [0, hood.edge_states.shape[1]]])
         return states if self.kernel is None else tf.matmul(states, self.kernel)
 
-    def _dot(self, z: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
-        """Returns each head's product of `[size, heads * channels]` with its vector, `[size, heads]`."""
-        return tf.matmul(z, self._by_head(vectors))
+    def _dots(self, z: tf.Tensor, *vectors: tf.Tensor) -> list[tf.Tensor]:
+        """Multiplies each head of `[size, heads * channels]` by its vectors, in one pass. Gives `[size, heads]` each."""
+        return tf.split(tf.matmul(z, tf.concat([self._by_head(x) for x in vectors], 1)), len(vectors), 1)
 
     def _by_head(self, vectors: tf.Tensor) -> tf.Tensor:
         """Spreads `[heads, channels]`, or `[channels]` for all, into a block-diagonal `[heads * channels, heads]`."""

@@ -3,14 +3,17 @@
 import tensorflow as tf
 
 
-def choose_lanes(row_lengths: tf.Tensor, per_group: int, num_groups: int) -> tf.Tensor:
+def choose_lanes(row_lengths: tf.Tensor, per_group: int, num_groups: int, rows_per_lane: int = 1) -> tf.Tensor:
     """Returns the most lanes that the rows can keep busy for as long as the longest one takes.
 
-    That is `num_groups` times a power of two, of at most `per_group`.
+    That is `num_groups` times a power of two, of at most `per_group`. A lane idles for up to a row at its end, so
+    where idle lanes cost more than steps, ask for several `rows_per_lane`.
     """
     busy = tf.reduce_sum(row_lengths) // tf.maximum(tf.reduce_max(row_lengths), 1)
     sizes = tf.constant([num_groups * 2**exponent for exponent in range(max(per_group, 1).bit_length())])
-    return tf.reduce_max(tf.where(sizes <= busy + busy // 8, sizes, num_groups))
+    return tf.reduce_max(
+        tf.where(sizes <= tf.minimum(busy + busy // 8, tf.size(row_lengths) // rows_per_lane), sizes, num_groups)
+    )
 
 
 def pack(row_lengths: tf.Tensor, num_lanes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -106,7 +106,8 @@ def _schedule(rows: tf.RaggedTensor, sources: tf.Tensor, mode: Mode, num_groups:
     lengths, starts = tf.cast(rows.row_lengths(), tf.int32), tf.cast(rows.row_starts(), tf.int32)
     ids = row_ids(rows.row_lengths())
     step_values = _GPU_STEP_VALUES if mode.on_gpu else _STEP_VALUES if mode.compiled else _PLAIN_STEP_VALUES
-    num_lanes = packing.choose_lanes(lengths, step_values // step_width, num_groups)
+    rows_per_lane = 8 if mode.compiled and not mode.on_gpu else 1
+    num_lanes = packing.choose_lanes(lengths, step_values // step_width, num_groups, rows_per_lane)
     lane, step = packing.pack(lengths, num_lanes)
     num_steps = tf.maximum(tf.reduce_max(step + lengths), 0)
     slots = tf.gather((step - starts) * num_lanes + lane, ids) + tf.range(tf.size(ids)) * num_lanes
