@@ -8,16 +8,14 @@ Each contender runs in a process of its own, one after the other. Needs Linux, f
 
 import importlib
 import json
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from absl import app, flags
 
 from pipelines.benchmarks.graphs import YARDSTICK
-from pipelines.benchmarks.layer_cases import PEERS, YARDSTICK_LAYERS, Layer, measure
+from pipelines.benchmarks.layer_cases import PEERS, YARDSTICK_LAYERS, Layer, in_own_process, measure
 
 TENSORFLOW = ("keras3", "keras2", "keras3-dispatch", "obvious")
 
@@ -84,8 +82,7 @@ def main(_: list[str]) -> None:
             continue
         rows = []
         for contender in (name for name in contenders if name in TENSORFLOW + PEERS[layer.name]):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                rows += process.submit(run, contender, layer, graph_names, _SECONDS.value).result()
+            rows += in_own_process(run, contender, layer, graph_names, _SECONDS.value)
         for name in graph_names:
             cells, ratio = compare([row for row in rows if row["graph"] == name])
             print(f"| {layer} | {name} | {cells} |", flush=True)
