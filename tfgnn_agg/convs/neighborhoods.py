@@ -16,6 +16,11 @@ def degree_feature(edge_set_name: str, tag: int) -> str:
     return f"_degree_{edge_set_name}_{'source' if tag == tfgnn.SOURCE else 'target'}"
 
 
+def loop_feature(edge_set_name: str) -> str:
+    """Names the node feature that says how many of the edges in `degree_feature` are self loops. By default none."""
+    return f"_degree_{edge_set_name}_loops"
+
+
 @dataclasses.dataclass(frozen=True)
 class Neighborhoods:
     """Edges from senders to receivers, with the states at both ends. Any of the states can be None.
@@ -33,8 +38,9 @@ class Neighborhoods:
     receiver_states: tf.Tensor | None  # [num_receivers, receiver_width]
     same_nodes: bool = False  # Senders and receivers are one node set.
     has_loops: bool = False  # The last num_receivers edges are one self loop for each node.
-    whole_sender_degrees: tf.Tensor | None = None  # [num_senders], if the graph is a sample. Self loops aside.
+    whole_sender_degrees: tf.Tensor | None = None  # [num_senders], if the graph is a sample. Added loops aside.
     whole_receiver_degrees: tf.Tensor | None = None  # [num_receivers], likewise
+    whole_loops: tf.Tensor | int = 0  # [num_receivers]: the stored self loops, which those two count
 
     def keep(self, wanted: tf.Tensor) -> Self:
         """Keeps the edges for which `wanted`, a `[num_edges]` bool, is true."""
@@ -65,7 +71,13 @@ class Neighborhoods:
             receivers=tf.concat([links.receivers, nodes], 0),
             edge_states=edge_states,
             has_loops=True,
+            whole_sender_degrees=self._without_loops(self.whole_sender_degrees),
+            whole_receiver_degrees=self._without_loops(self.whole_receiver_degrees),
+            whole_loops=0,
         )
+
+    def _without_loops(self, degrees: tf.Tensor | None) -> tf.Tensor | None:
+        return None if degrees is None else degrees - tf.cast(self.whole_loops, degrees.dtype)
 
     def messages(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns a table of what is sent, `[h_j || e_ij]`, and each edge's row in it.
@@ -191,9 +203,9 @@ class Pieces:
 
         senders, num_senders, out_degrees = end(tfgnn.reverse_tag(self.receiver_tag), sender_states)
         receivers, num_receivers, in_degrees = end(self.receiver_tag, receiver_states)
-        return Neighborhoods(
-            senders, receivers, num_senders, num_receivers, *states, self.same_nodes, False, out_degrees, in_degrees
-        )
+        loops = graph.node_sets[self.receiver_set_name].features.get(loop_feature(edge_set_name), 0)
+        whole = out_degrees, in_degrees, loops
+        return Neighborhoods(senders, receivers, num_senders, num_receivers, *states, self.same_nodes, False, *whole)
 
 
 def _state(piece: Any, where: str, role: str, name: str | None) -> tf.Tensor | None:
