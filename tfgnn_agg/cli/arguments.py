@@ -39,7 +39,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=_model, metavar="NAME", help=f"{', '.join(MODEL_NAMES)} (default: goat)")
     parser.add_argument("--out", metavar="RUN", help="the run folder (default: a new one under runs/)")
     parser.add_argument("--seed", type=_at_least(0), metavar="N", help="for weights, batches and random splits")
-    _add_epochs(parser)
+    _add_budget(parser)
     parser.add_argument("--strategy", choices=STRATEGY_NAMES, help="which devices train (auto: all local GPUs)")
     parser.add_argument("--mixed-precision", action="store_true", help="train in bfloat16")
 
@@ -69,7 +69,7 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     _add_data(parser, training=True)
     parser.add_argument("--models", type=_models, metavar="A,B", help=f"any of {', '.join(MODEL_NAMES)}")
     parser.add_argument("--seeds", type=_at_least(1), metavar="N", help="the number of runs of each model")
-    _add_epochs(parser)
+    _add_budget(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the results")
 
 
@@ -78,8 +78,17 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     _add_data(parser, training=False)
 
 
-def _add_epochs(parser: argparse.ArgumentParser) -> None:
+def _add_budget(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--epochs", type=_at_least(1), metavar="N", help="the most epochs (default: the model's)")
+    parser.add_argument(
+        "--fan-out",
+        type=_counts,
+        metavar="N,N",
+        help="train on samples of so many neighbours at each hop (default: 25,10 where a whole graph would not fit)",
+    )
+    parser.add_argument(
+        "--batch-size", type=_at_least(1), metavar="N", help="the graphs, or the sampled nodes, to predict in a step"
+    )
 
 
 def _add_data(parser: argparse.ArgumentParser, training: bool) -> None:
@@ -106,6 +115,10 @@ def _model(name: str) -> str:
 
 def _models(names: str) -> list[str]:
     return [_model(name.strip()) for name in names.split(",")]
+
+
+def _counts(numbers: str) -> list[int]:
+    return [_at_least(1)(number.strip()) for number in numbers.split(",")]
 
 
 def _at_least(least: int) -> Callable[[str], int]:

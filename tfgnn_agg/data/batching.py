@@ -1,5 +1,8 @@
 """Whole graphs in batches, as a tf.data.Dataset."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
@@ -37,9 +40,6 @@ def batches(
             replica, possibly empty, and the dataset holds this worker's parts.
     """
     context = context or tf.distribute.InputContext()
-    replicas = context.num_replicas_in_sync
-    local_replicas = replicas // context.num_input_pipelines
-    per_epoch = steps_per_epoch(data, rows, batch_size) * local_replicas
     counted = np.zeros(data.num_rows, bool)
     counted[rows] = True
     shown = np.zeros_like(data.labels)
@@ -47,25 +47,58 @@ def batches(
     shown[known] = data.labels[known]
     store, level, node_set = data.store, data.task.level, data.task.node_set
     with tf.device("CPU"):
-        graphs = tf.constant(data.graphs_of(rows), tf.int32)
         labels, weights = tf.constant(shown), tf.constant(counted, tf.float32)
 
-    @tf.autograph.experimental.do_not_convert
-    def order(number: tf.Tensor) -> tf.data.Dataset:
-        key = tf.stack([tf.constant(seed or 0, tf.int64), number])
-        shuffled = graphs if seed is None else tf.random.experimental.stateless_shuffle(graphs, key)
-        return tf.data.Dataset.zip(tf.data.Dataset.from_tensors(shuffled).repeat(), tf.data.Dataset.range(per_epoch))
-
-    @tf.autograph.experimental.do_not_convert
-    def part(shuffled: tf.Tensor, index: tf.Tensor) -> tuple[tfgnn.GraphTensor, tf.Tensor, tf.Tensor]:
-        start = index // local_replicas * batch_size
-        replica = context.input_pipeline_id * local_replicas + index % local_replicas
-        chosen = shuffled[start + replica : start + batch_size : replicas]
+    def merge(chosen: tf.Tensor, key: tf.Tensor) -> tuple[tfgnn.GraphTensor, tf.Tensor, tf.Tensor]:
         outputs = chosen if level == "graph" else store.nodes_of(node_set, chosen)
         return store.take(chosen), tf.gather(labels, outputs), tf.gather(weights, outputs)
 
+    graphs = data.graphs_of(rows)
     same_each_epoch = seed is None or len(graphs) == 1
-    dataset = tf.data.Dataset.range(epoch, epoch + (1 if same_each_epoch else epochs)).flat_map(order).map(part)
+    dataset = deal(graphs, merge, batch_size, seed, range(epoch, epoch + (1 if same_each_epoch else epochs)), context)
     if same_each_epoch and epochs > 1:
         dataset = dataset.cache().repeat(epochs)
-    return dataset.apply(tf.data.experimental.assert_cardinality(per_epoch * epochs)).prefetch(2)
+    return dataset.prefetch(2)
+
+
+def deal(
+    items: np.ndarray,
+    make: Callable[[tf.Tensor, tf.Tensor], Any],
+    batch_size: int,
+    seed: int | None,
+    epochs: range,
+    context: tf.distribute.InputContext,
+) -> tf.data.Dataset:
+    """Returns `make(chosen, key)` for this worker's per-replica parts of each batch of each epoch.
+
+    `chosen` holds some of the items as int32, shuffled if there is a seed. `key` is the int64 `[seed, epoch, step]`.
+    """
+    replicas = local_replicas(context)
+    per_epoch = -(-len(items) // batch_size) * len(replicas)
+    with tf.device("CPU"):
+        ordered = tf.constant(items, tf.int32)
+
+    @tf.autograph.experimental.do_not_convert
+    def order(epoch: tf.Tensor) -> tf.data.Dataset:
+        key = tf.stack([tf.constant(seed or 0, tf.int64), epoch])
+        shuffled = ordered if seed is None else tf.random.experimental.stateless_shuffle(ordered, key)
+        return tf.data.Dataset.zip(
+            tf.data.Dataset.from_tensors((shuffled, key)).repeat(), tf.data.Dataset.range(per_epoch)
+        )
+
+    @tf.autograph.experimental.do_not_convert
+    def part(epoch: tuple[tf.Tensor, tf.Tensor], index: tf.Tensor) -> Any:
+        (shuffled, key), step = epoch, index // len(replicas)
+        first = step * batch_size + replicas.start + index % len(replicas)
+        return make(
+            shuffled[first : (step + 1) * batch_size : context.num_replicas_in_sync], tf.concat([key, [step]], 0)
+        )
+
+    dataset = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(order).map(part)
+    return dataset.apply(tf.data.experimental.assert_cardinality(per_epoch * len(epochs)))
+
+
+def local_replicas(context: tf.distribute.InputContext) -> range:
+    """Returns the numbers of the replicas that this worker feeds."""
+    count = context.num_replicas_in_sync // context.num_input_pipelines
+    return range(context.input_pipeline_id * count, (context.input_pipeline_id + 1) * count)

@@ -47,10 +47,12 @@ class GraphData:
         """One scalar GraphTensor with a component for each graph. It holds raw features and no labels."""
         return self.store.graph
 
-    @property
+    @functools.cached_property
     def spec(self) -> "tfgnn.GraphTensorSpec":
         """The spec of `graph` and of every batch, with unknown numbers of nodes, edges and components."""
-        return self.store.spec
+        from tfgnn_agg.data.tensors import spec_of
+
+        return spec_of(self.node_sets, self.edge_sets)
 
     def subgraph(self, graphs: Sequence[int] | np.ndarray) -> "tfgnn.GraphTensor":
         """Returns the graphs at these positions, merged."""

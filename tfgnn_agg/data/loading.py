@@ -69,6 +69,11 @@ def _read(source: Source, seed: int, like: layout.Layout | None) -> RawData:
         return tables.read(source, like)
     if source.data is None:
         raise InputError("No data was given. Pass --data, or --nodes with --edges.")
+    if source.is_samples:
+        raise InputError(
+            f"{source.data} holds samples, which train, evaluate, predict and compare stream. "
+            "Here a whole graph is needed: give the tables with --nodes and --edges."
+        )
     if source.name is None:
         return _read_path(Path(source.data).expanduser(), source, like)
     _refuse_options(source, "label", "id", "features", "graph_id")

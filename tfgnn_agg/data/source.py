@@ -2,9 +2,12 @@
 
 import dataclasses
 import os
+from typing import Any
 
 from tfgnn_agg.data.catalog import NAMES
 from tfgnn_agg.errors import InputError
+
+SAMPLES_MANIFEST = "samples.json"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +58,19 @@ class Source:
         return name if name in NAMES and not os.path.exists(self.data) else None
 
     @property
+    def is_samples(self) -> bool:
+        """Whether `data` is a folder of neighbour samples, which `shards` streams."""
+        return "data" in self.paths and os.path.isfile(os.path.expanduser(f"{self.data}/{SAMPLES_MANIFEST}"))
+
+    @property
     def paths(self) -> dict[str, str]:
         """The fields that name a file or folder."""
         fields = {"data": None if self.name else self.data, "nodes": self.nodes, "edges": self.edges}
         return {name: path for name, path in (fields | {"features": self.features}).items() if path}
+
+
+def as_source(data: Any, **options: Any) -> Source | None:
+    """Returns the name or files that `data` and the options stand for, or None for a Python object."""
+    if isinstance(data, str | os.PathLike):
+        data = Source(data=os.fspath(data))
+    return dataclasses.replace(data or Source(), **options) if data is None or isinstance(data, Source) else None

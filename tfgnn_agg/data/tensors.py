@@ -1,12 +1,14 @@
 """NumPy graphs as one GraphTensor, and any choice of its components as another."""
 
+import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgnn_agg.data.raw import EdgeSet, ItemSet, NodeSet, kind_of
+from tfgnn_agg.data.raw import EdgeSet, ItemSet, NodeSet, Values, kind_of
 
 
 class GraphStore:
@@ -61,16 +63,35 @@ class GraphStore:
         return tfgnn.GraphTensor.from_pieces(node_sets=node_sets, edge_sets=edge_sets)
 
 
-def _fields(items: ItemSet) -> dict[str, object]:
+def spec_of(node_sets: Mapping[str, NodeSet], edge_sets: Mapping[str, EdgeSet]) -> tfgnn.GraphTensorSpec:
+    """Returns the `spec` of their `GraphStore`, without the copy of the data that it would make."""
+
+    def emptied(items: Any, *arrays: str) -> Any:
+        features = {name: values[:0] for name, values in items.features.items()}
+        fields = {name: getattr(items, name)[:0] for name in arrays}
+        return dataclasses.replace(items, sizes=np.zeros(1, int), features=features, **fields)
+
+    return GraphStore(
+        {name: emptied(nodes) for name, nodes in node_sets.items()},
+        {name: emptied(edges, "source", "target") for name, edges in edge_sets.items()},
+    ).spec
+
+
+def as_tensors(arrays: Mapping[str, Values]) -> dict[str, Any]:
+    """Returns features as a GraphTensor holds them: a bag of words becomes two ragged ones."""
     features = {}
-    for name, values in items.features.items():
+    for name, values in arrays.items():
         if kind_of(values) == "sparse":
             splits = tf.constant(values.indptr, tf.int64)
             for part, flat in (("indices", values.indices.astype(np.int32)), ("values", values.data)):
                 features[f"{name}_{part}"] = tf.RaggedTensor.from_row_splits(flat, splits, validate=False)
         else:
             features[name] = tf.constant(values, tf.string if values.dtype == object else None)
-    return {"sizes": tf.constant(items.sizes, tf.int32), "features": features}
+    return features
+
+
+def _fields(items: ItemSet) -> dict[str, object]:
+    return {"sizes": tf.constant(items.sizes, tf.int32), "features": as_tensors(items.features)}
 
 
 def _starts(items: ItemSet) -> tf.Tensor:

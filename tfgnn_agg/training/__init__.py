@@ -5,7 +5,20 @@ from tfgnn_agg.training.folders import claim
 from tfgnn_agg.training.loop import Fit, fit
 from tfgnn_agg.training.metrics import decode, main_metric, measure
 from tfgnn_agg.training.runs import Run
-from tfgnn_agg.training.scoring import score_rows
+from tfgnn_agg.training.scoring import Scorer, score_parts, score_rows
 from tfgnn_agg.training.strategies import make_strategy
 
-__all__ = ["Feed", "Fit", "Run", "claim", "decode", "fit", "main_metric", "make_strategy", "measure", "score_rows"]
+__all__ = [
+    "Feed",
+    "Fit",
+    "Run",
+    "Scorer",
+    "claim",
+    "decode",
+    "fit",
+    "main_metric",
+    "make_strategy",
+    "measure",
+    "score_parts",
+    "score_rows",
+]

@@ -1,12 +1,19 @@
 """Where training batches come from."""
 
 import dataclasses
+import functools
+from collections.abc import Sequence
 from typing import Protocol
 
 import tensorflow as tf
+import tensorflow_gnn as tfgnn
 
 from tfgnn_agg.data import batching
 from tfgnn_agg.data.graph_data import GraphData
+from tfgnn_agg.data.sampling import Sampler
+from tfgnn_agg.data.shards import Shards
+from tfgnn_agg.keras3.hops import fan_out_by_hop
+from tfgnn_agg.keras3.model import GraphModel
 
 
 class Feed(Protocol):
@@ -55,3 +62,37 @@ class WholeGraphs:
             epochs=len(epochs),
             context=context,
         )
+
+
+class Samples:
+    """Training nodes in batches of `batch_size`, each with a fresh sample of their neighbourhoods.
+
+    Labels and weights are those of the seeds alone, which are the output rows of a `SampleModel`.
+    """
+
+    def __init__(self, data: GraphData, model: GraphModel, fan_out: Sequence[int], batch_size: int) -> None:
+        self._rows, self._batch_size = data.split.train, batch_size
+        sampler, hops = Sampler.for_model(data, model), dict(enumerate(fan_out_by_hop(model, fan_out)))
+        with tf.device("CPU"):
+            labels = tf.constant(data.labels)
+
+        @tf.function(input_signature=[tf.TensorSpec([None], tf.int32), tf.TensorSpec([3], tf.int64)], autograph=False)
+        def batch(seeds: tf.Tensor, key: tf.Tensor) -> tuple[tfgnn.GraphTensor, tf.Tensor, tf.Tensor]:
+            graph = sampler.sample({data.task.node_set: seeds}, hops, key)
+            return graph, tf.gather(labels, seeds), tf.ones_like(seeds, tf.float32)
+
+        self._batch = batch
+        self.spec = batch.get_concrete_function().structured_outputs[0].spec
+        self.steps_per_epoch = -(-len(self._rows) // batch_size)
+
+    def batches(self, seed: int, epochs: range, context: tf.distribute.InputContext) -> tf.data.Dataset:
+        return batching.deal(self._rows, self._batch, self._batch_size, seed, epochs, context).prefetch(1)
+
+
+class Stream:
+    """The stored samples of the training nodes, `batch_size` of them at a time."""
+
+    def __init__(self, shards: Shards, batch_size: int) -> None:
+        self.batches = functools.partial(shards.training_batches, batch_size)
+        self.spec = self.batches(0, range(1), tf.distribute.InputContext()).element_spec[0]
+        self.steps_per_epoch = -(-len(shards.split.train) // batch_size)

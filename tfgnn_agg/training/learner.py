@@ -13,6 +13,7 @@ import tensorflow as tf
 from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3 import presets
+from tfgnn_agg.keras3.hops import SampleModel
 from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.ops import xla
 from tfgnn_agg.task import Task
@@ -52,10 +53,13 @@ class Blueprint:
 class Learner:
     """Takes optimisation steps on its own copy of a model."""
 
-    def __init__(self, blueprint: Blueprint, strategy: tf.distribute.Strategy, mixed_precision: bool) -> None:
+    def __init__(
+        self, blueprint: Blueprint, batch_spec: tf.TypeSpec, strategy: tf.distribute.Strategy, mixed_precision: bool
+    ) -> None:
         with strategy.scope():
             # bfloat16 has float32's range, so the loss needs no scaling.
-            self.model = blueprint.build(0, "mixed_bfloat16" if mixed_precision else "float32")
+            model = blueprint.build(0, "mixed_bfloat16" if mixed_precision else "float32")
+            self.model = model if batch_spec == blueprint.spec else SampleModel.sharing(model, batch_spec)
             optimizer = keras.optimizers.Adam(global_clipnorm=blueprint.preset.clip_norm)
             optimizer.build(self.model.trainable_variables)
             if blueprint.task.is_classification:
@@ -63,7 +67,7 @@ class Learner:
             else:
                 self.model.compile(optimizer, "mse", loss_weights=blueprint.encoding.target_scale**-2)
         self.model.make_train_function()
-        self.scorer = Scorer(self.model, repeated=True)
+        self.scorer = Scorer(model, repeated=True)
         self.variables = [*self.model.variables, *optimizer.variables]
         self._unused_optimizer = read(optimizer.variables)
         self._step = tf.function(self._timed_step, autograph=False)
@@ -100,12 +104,14 @@ _idle: list[tuple[Any, Learner]] = []  # The last learner used, and what it was 
 
 
 @contextlib.contextmanager
-def borrow(blueprint: Blueprint, strategy: tf.distribute.Strategy, mixed_precision: bool) -> Iterator[Learner]:
+def borrow(
+    blueprint: Blueprint, batch_spec: tf.TypeSpec, strategy: tf.distribute.Strategy, mixed_precision: bool
+) -> Iterator[Learner]:
     """Lends the last learner if its traces fit, or else a new one."""
-    key = (blueprint.traced_parts(), strategy, mixed_precision, xla.Mode.choose(training=True))
+    key = (blueprint.traced_parts(), batch_spec, strategy, mixed_precision, xla.Mode.choose(training=True))
     last_key, learner = _idle.pop() if _idle else (None, None)
     if learner is None or last_key != key:
-        learner = Learner(blueprint, strategy, mixed_precision)
+        learner = Learner(blueprint, batch_spec, strategy, mixed_precision)
     yield learner
     _idle[:] = [(key, learner)]
 

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +13,19 @@ import tensorflow as tf
 
 from tfgnn_agg.data.fitting import fit_encoding
 from tfgnn_agg.data.graph_data import GraphData
+from tfgnn_agg.data.shards import Shards
 from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.keras3.presets import Preset
-from tfgnn_agg.training import metrics, progress, strategies
-from tfgnn_agg.training.feeds import Feed, WholeGraphs
+from tfgnn_agg.training import metrics, progress, sizing, strategies
+from tfgnn_agg.training.feeds import Feed, Samples, Stream, WholeGraphs
 from tfgnn_agg.training.learner import Blueprint, Learner, assign, borrow, read
-from tfgnn_agg.training.scoring import Scorer
+from tfgnn_agg.training.scoring import Scorer, score_parts
 from tfgnn_agg.training.state import Checkpoints, State
 
 LAST_EPOCH, NO_IMPROVEMENT, NOT_FINITE = "last epoch", "no improvement", "non-finite loss"
+_LEAST_PATIENCE = 10  # In epochs of samples.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,12 +63,14 @@ class Fit:
 
 
 def fit(
-    data: GraphData,
+    data: GraphData | Shards,
     preset: Preset,
     *,
     seed: int = 0,
     strategy: tf.distribute.Strategy | None = None,
     mixed_precision: bool = False,
+    fan_out: Sequence[int] | None = None,
+    batch_size: int | None = None,
     feed: Feed | None = None,
     checkpoint_dir: Path | None = None,
     log_dir: Path | None = None,
@@ -83,7 +87,9 @@ def fit(
         seed: Decides the initial weights, dropout and the order of the batches.
         strategy: By default one device. With several workers, each makes this same call.
         mixed_precision: Whether to compute in bfloat16 while training.
-        feed: The training batches. By default whole graphs from `data`.
+        fan_out: For a task on nodes, trains on samples with at most so many neighbours a node at each hop.
+        batch_size: The seeds in a batch of samples, or else the graphs in a batch, in place of the preset's.
+        feed: The training batches, in place of those that `data` and the two arguments above stand for.
         checkpoint_dir: Where the chief saves its progress, and continues from any that it finds.
         log_dir: Where the chief writes for TensorBoard.
         verbose: Whether to show progress.
@@ -93,8 +99,14 @@ def fit(
     if not len(data.split.train) or not len(data.split.validation):
         raise InputError("Training needs both training rows and validation rows. Choose another split.")
     strategy = strategy or tf.distribute.get_strategy()
-    feed = feed or WholeGraphs(data, preset.batch_size)
-    blueprint = Blueprint(preset, feed.spec, fit_encoding(data), data.task)
+    blueprint = Blueprint(
+        preset, data.spec, data.encoding if isinstance(data, Shards) else fit_encoding(data), data.task
+    )
+    model = blueprint.build(seed)
+    feed = feed or _feed(data, preset, model, fan_out, batch_size)
+    if isinstance(feed, Samples | Stream):  # A preset's patience is meant for epochs of one step.
+        patience = max(preset.patience // feed.steps_per_epoch, min(preset.patience, _LEAST_PATIENCE))
+        blueprint = dataclasses.replace(blueprint, preset=dataclasses.replace(preset, patience=patience))
     is_chief = strategies.is_chief(strategy)
     checkpoints = Checkpoints(checkpoint_dir) if checkpoint_dir and is_chief else None
     state = State.from_bytes(
@@ -103,8 +115,7 @@ def fit(
     if verbose and state.epochs:
         print(f"Resuming from epoch {state.epochs}", flush=True)
 
-    model = blueprint.build(seed)
-    with borrow(blueprint, strategy, mixed_precision) as learner, contextlib.ExitStack() as stack:
+    with borrow(blueprint, feed.spec, strategy, mixed_precision) as learner, contextlib.ExitStack() as stack:
         learner.restart(model, preset.learning_rate)
         if state.epochs:
             assign(learner.variables, state.variables)
@@ -126,13 +137,24 @@ def fit(
         for target in (model, learner.model):
             assign(target.variables, state.best_variables)
         # The metrics are those of the model that is kept, which computes in float32.
-        scores = _score_parts(Scorer(model) if mixed_precision else learner.scorer, data)
+        held_out = {"validation": data.split.validation, "test": data.split.test}
+        scores = score_parts(Scorer(model) if mixed_precision else learner.scorer, data, held_out)
     measured = {part: metrics.measure(data.task, data.labels[data.split.parts[part]], scores[part]) for part in scores}
     return Fit(model, blueprint.encoding, state.history, state.best_epoch, state.stopped, measured, scores)
 
 
+def _feed(
+    data: GraphData | Shards, preset: Preset, model: GraphModel, fan_out: Sequence[int] | None, batch_size: int | None
+) -> Feed:
+    if isinstance(data, Shards):
+        return Stream(data, batch_size or sizing.SEEDS_PER_BATCH)
+    if fan_out:
+        return Samples(data, model, fan_out, batch_size or sizing.SEEDS_PER_BATCH)
+    return WholeGraphs(data, batch_size or preset.batch_size)
+
+
 def _run_epochs(
-    learner: Learner, feed: Feed, data: GraphData, blueprint: Blueprint, seed: int, epochs: range
+    learner: Learner, feed: Feed, data: GraphData | Shards, blueprint: Blueprint, seed: int, epochs: range
 ) -> Iterator[dict[str, float]]:
     """Trains and validates an epoch at a time, and yields its record for the history."""
     strategy, steps = learner.model.distribute_strategy, feed.steps_per_epoch
@@ -183,9 +205,3 @@ def _merit(record: Mapping[str, float], blueprint: Blueprint) -> tuple[float, fl
     """Higher is better. The loss breaks ties, which are common in an accuracy over few rows."""
     by_score = blueprint.preset.monitor == "score"
     return record.get(f"val_{metrics.main_metric(blueprint.task)}", 0.0) if by_score else 0.0, -record["val_loss"]
-
-
-def _score_parts(scorer: Scorer, data: GraphData) -> dict[str, np.ndarray]:
-    validation, test = data.split.validation, data.split.test
-    scores = scorer(data, np.concatenate([validation, test]).astype(int))
-    return {"validation": scores[: len(validation)], "test": scores[len(validation) :]}

@@ -13,7 +13,8 @@ from tfgnn_agg import files
 from tfgnn_agg.data import layout
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.data.loading import load
-from tfgnn_agg.data.source import Source
+from tfgnn_agg.data.shards import Shards
+from tfgnn_agg.data.source import Source, as_source
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.keras3.presets import Preset
@@ -97,6 +98,17 @@ class Run:
         moved = {name: os.path.normpath(self.path / path) for name, path in stored["relative_paths"].items()}
         return list(dict.fromkeys([Source(**stored["options"] | moved), Source(**stored["options"])]))
 
+    def open_data(self, source: Any = None, *, labelled: bool = True, **options: Any) -> GraphData | Shards:
+        """Like `load_data`, but a folder of samples is opened for streaming."""
+        named = as_source(source, **options)
+        candidates = self.sources if named == Source() else [named]
+        if shards := next(filter(None, map(Shards.find, candidates)), None):
+            if named == Source() and not self.was_trained_on(shards):
+                raise InputError(f"{shards.folder} now holds samples of other data. To use them, name it with --data.")
+            self._check(shards, "Give its tables with --nodes and --edges instead.")
+            return shards
+        return self.load_data(source, labelled=labelled, **options)
+
     def load_data(self, source: Any = None, *, labelled: bool = True, **options: Any) -> GraphData:
         """Returns the training data with its split, or else other data read into the same features and classes.
 
@@ -106,7 +118,8 @@ class Run:
             **options: Fields of `Source`, such as `nodes` and `edges`.
         """
         if isinstance(source, GraphData):
-            return self._checked(source)
+            self._check(source, 'Pass its source instead, or load it with like=run.config["layout"].')
+            return source
         if not options and (source is None or source == Source()):
             return self._training_data()
         read = functools.partial(self._read, source, labelled=labelled)
@@ -119,7 +132,7 @@ class Run:
                 pass  # New data need not have that split.
         return read(**options)
 
-    def was_trained_on(self, data: GraphData) -> bool:
+    def was_trained_on(self, data: GraphData | Shards) -> bool:
         """Returns whether the graphs, features, labels and split are all those of the training."""
         return data.fingerprint == self.config["settings"]["data"]
 
@@ -143,10 +156,6 @@ class Run:
             f"Train again, or name it with {option} to use it as new data."
         )
 
-    def _checked(self, data: GraphData) -> GraphData:
+    def _check(self, data: GraphData | Shards, fix: str) -> None:
         if any(data.layout[key] != self.config["layout"][key] for key in ("task", "node_sets", "edge_sets")):
-            raise InputError(
-                "This data has other features or classes than the run's. Pass its source instead, or load it with "
-                'like=run.config["layout"].'
-            )
-        return data
+            raise InputError(f"This data has other features or classes than the run's. {fix}")

@@ -12,11 +12,12 @@ import numpy as np
 
 from tfgnn_agg import files, model_names, reports, training
 from tfgnn_agg.data.graph_data import GraphData
+from tfgnn_agg.data.shards import Shards
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3 import presets
 from tfgnn_agg.reports.estimates import Trial, jackknife_rows
 from tfgnn_agg.task import Task
-from tfgnn_agg.training import runs
+from tfgnn_agg.training import runs, sizing
 from tfgnn_agg.workflows import inputs
 
 DEFAULT_MODELS = (
@@ -34,6 +35,8 @@ def compare(
     models: Sequence[str] = DEFAULT_MODELS,
     seeds: int = 3,
     epochs: int | None = None,
+    fan_out: Sequence[int] | None = None,
+    batch_size: int | None = None,
     verbose: bool = True,
     **options: Any,
 ) -> reports.Comparison:
@@ -51,6 +54,8 @@ def compare(
         models: Names of presets. Each has its general settings, not those tuned for one data set.
         seeds: The number of runs of each model, with the seeds 0, 1, and so on. An interval takes two or more.
         epochs: The most epochs for any run. By default the most that any of the presets asks for.
+        fan_out: As in `train`. If one model's whole-graph step would not fit in memory, all train on samples.
+        batch_size: As in `train`.
         verbose: Whether to print what was understood of the data, and a line for each run.
         **options: For `tfgnn_agg.load`, such as `nodes`, `edges`, `label` and `split`.
     """
@@ -63,11 +68,13 @@ def compare(
     metric = _metric(loaded)
     recipes = _with_one_budget(models, loaded.task, epochs)
     budget = recipes[models[0]].epochs
+    batches, about_batches = sizing.choose_batches(loaded, recipes.values(), fan_out, batch_size, sizing.total_memory())
     settings = {
         "models": sorted(recipes),
         "seeds": seeds,
         "epochs": budget,
-        "data": loaded.fingerprint,
+        **batches,
+        **inputs.identify(loaded),
         "presets": {name: dataclasses.asdict(recipe) for name, recipe in recipes.items()},
     }
 
@@ -76,10 +83,10 @@ def compare(
         if verbose:
             done = len(files.contents(folder / TRIALS))
             start = f"Resuming after {done} of" if done else "Starting"
-            print(f"{loaded.summary()}\n\n{start} {len(recipes) * seeds} runs in {folder}", flush=True)
+            print(f"{loaded.summary()}\n\n{about_batches}{start} {len(recipes) * seeds} runs in {folder}", flush=True)
         for name, recipe in recipes.items():  # Seeds inside, so that `fit` traces and compiles once for each model.
             try:
-                trials[name] = [_trial(loaded, recipe, seed, metric, folder, verbose) for seed in range(seeds)]
+                trials[name] = [_trial(loaded, recipe, batches, seed, metric, folder, verbose) for seed in range(seeds)]
             except _CannotTrain as error:
                 failures[name] = str(error)
         if not trials:
@@ -96,7 +103,7 @@ class _CannotTrain(Exception):
     """One model failed on this data, which is no reason to stop the others."""
 
 
-def _metric(data: GraphData) -> str:
+def _metric(data: GraphData | Shards) -> str:
     metric = training.main_metric(data.task)
     for part in "validation", "test":
         labels = data.labels[data.split.parts[part]]
@@ -114,13 +121,21 @@ def _with_one_budget(models: Sequence[str], task: Task, epochs: int | None) -> d
     return {name: dataclasses.replace(recipe, **budget) for name, recipe in recipes.items()}
 
 
-def _trial(data: GraphData, recipe: presets.Preset, seed: int, metric: str, folder: Path, verbose: bool) -> Trial:
+def _trial(
+    data: GraphData | Shards,
+    recipe: presets.Preset,
+    batches: Mapping[str, Any],
+    seed: int,
+    metric: str,
+    folder: Path,
+    verbose: bool,
+) -> Trial:
     """Returns one run's result from the folder, after training for it if it is not there."""
     path = folder / TRIALS / f"{recipe.name}-{seed}.json"
     if not path.exists():
         start = time.perf_counter()
         try:
-            fitted = training.fit(data, recipe, seed=seed, log_dir=folder / runs.LOGS / path.stem)
+            fitted = training.fit(data, recipe, seed=seed, log_dir=folder / runs.LOGS / path.stem, **batches)
         except InputError as error:
             raise _CannotTrain(error) from error
         labels, scores = data.labels[data.split.test], fitted.scores["test"]

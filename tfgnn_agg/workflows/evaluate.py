@@ -22,12 +22,12 @@ def evaluate(
         knows of, so its metrics are under "labelled" and cover every row with a label.
     """
     run = training.Run.open(run)
-    loaded = run.load_data(data, **options)
+    loaded = run.open_data(data, **options)
     if not len(loaded.labelled):
         raise InputError("This data has no labels to evaluate against. Add them, or use `predict`.")
     if run.was_trained_on(loaded):
         parts = {"validation": loaded.split.validation, "test": loaded.split.test}
     else:
         parts = {"labelled": loaded.labelled}
-    scores = training.score_rows(run.model, loaded)
-    return {name: training.measure(run.task, loaded.labels[rows], scores[rows]) for name, rows in parts.items()}
+    scores = training.score_parts(training.Scorer(run.model), loaded, parts)
+    return {name: training.measure(run.task, loaded.labels[rows], scores[name]) for name, rows in parts.items()}

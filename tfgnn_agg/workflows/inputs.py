@@ -1,32 +1,31 @@
 """The data argument of the workflows that train."""
 
-import dataclasses
 import os
 from pathlib import Path
 from typing import Any
 
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.data.loading import load
-from tfgnn_agg.data.source import Source
+from tfgnn_agg.data.shards import Shards
+from tfgnn_agg.data.source import Source, as_source
 from tfgnn_agg.errors import InputError
 
 
-def as_source(data: Any, **options: Any) -> Source | None:
-    """Returns the name or files that `data` and the options stand for, or None for a Python object."""
-    if isinstance(data, str | os.PathLike):
-        data = Source(data=os.fspath(data))
-    return dataclasses.replace(data or Source(), **options) if data is None or isinstance(data, Source) else None
-
-
-def load_for_training(data: Any, seed: int, **options: Any) -> tuple[GraphData, Source | None]:
-    """Takes whatever `load` takes or returns, and gives the loaded data with its source."""
+def load_for_training(data: Any, seed: int, **options: Any) -> tuple[GraphData | Shards, Source | None]:
+    """Takes whatever `load` takes or returns, or a folder of samples, and gives the data with its source."""
     if not 0 <= seed < 2**63:
         raise InputError(f"--seed is {seed}. Give a whole number from 0 to 2**63 - 1.")
     if not isinstance(data, GraphData):
-        return load(data, seed=seed, **options), as_source(data, **options)
+        source = as_source(data, **options)
+        return Shards.find(source) or load(data, seed=seed, **options), source
     if options:
         raise InputError(f"The data is loaded already. Pass {', '.join(options)} to `load` instead.")
     return data, None
+
+
+def identify(data: GraphData | Shards) -> dict[str, str]:
+    """Returns the settings that tell this data from any other, so that a resumed command can be checked."""
+    return {"data": data.fingerprint} | ({"samples": data.manifest["id"]} if isinstance(data, Shards) else {})
 
 
 def data_name(source: Source | None) -> str:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tfgnn_agg import files, training
+from tfgnn_agg.data.source import as_source
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.training import folders, runs
-from tfgnn_agg.workflows import inputs
 
 # A spreadsheet reads a signed number as a number, and a sign alone as text.
 _FORMULA = re.compile(r"\s*(?![+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?%?\s*\Z)[=+\-@]\s*\S")
@@ -34,8 +34,8 @@ def predict(
     """
     run = training.Run.open(run)
     if out is not None:
-        _refuse_to_replace_input(Path(out), run, inputs.as_source(data, **options))
-    loaded = run.load_data(data, labelled=False, **options)
+        _refuse_to_replace_input(Path(out), run, as_source(data, **options))
+    loaded = run.open_data(data, labelled=False, **options)
     predictions, probabilities = training.decode(run.task, training.score_rows(run.model, loaded))
     table = {"id": loaded.ids, "prediction": predictions}
     if probabilities is not None:

@@ -6,7 +6,7 @@ import itertools
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,11 @@ import tensorflow as tf
 
 from tfgnn_agg import files, training
 from tfgnn_agg.data.graph_data import GraphData
-from tfgnn_agg.data.source import Source
+from tfgnn_agg.data.shards import Shards
+from tfgnn_agg.data.source import Source, as_source
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3 import presets
-from tfgnn_agg.training import folders, loop, runs, strategies
+from tfgnn_agg.training import folders, loop, runs, sizing, strategies
 from tfgnn_agg.workflows import inputs
 
 DEMO_DATA = "top2-gap"
@@ -30,6 +31,8 @@ def train(
     out: str | os.PathLike[str] | None = None,
     seed: int = 0,
     epochs: int | None = None,
+    fan_out: Sequence[int] | None = None,
+    batch_size: int | None = None,
     strategy: str | tf.distribute.Strategy = "auto",
     mixed_precision: bool = False,
     verbose: bool = True,
@@ -45,11 +48,14 @@ def train(
     The same call resumes an interrupted run, and leaves a finished one as it is. A different one is refused.
 
     Args:
-        data: Whatever `tfgnn_agg.load` takes or returns. By default the generated task `top2-gap`.
+        data: Whatever `tfgnn_agg.load` takes or returns, or a folder of samples. By default the generated task `top2-gap`.
         model: A preset's name.
         out: The run folder. By default a new one under `runs/`, or this call's unfinished one there.
         seed: Decides the initial weights, dropout, the order of batches, and any random split or generated graph.
         epochs: The most epochs to train. By default the preset's.
+        fan_out: For a task on nodes, trains on neighbour samples with at most so many neighbours at each hop. By
+            default `[25, 10]` if `batch_size` is given or a whole-graph step would not fit in memory.
+        batch_size: The nodes or graphs to predict in a step. By default 512 nodes, or the preset's number of graphs.
         strategy: "auto" (all local GPUs), "one-device", "mirrored", "multi-worker", or a tf.distribute strategy.
         mixed_precision: Whether to train in bfloat16. The stored model computes in float32.
         verbose: Whether to print what was understood of the data, and progress.
@@ -59,19 +65,22 @@ def train(
         The run, or None on a worker other than the chief.
     """
     strategy = training.make_strategy(strategy) if isinstance(strategy, str) else strategy
-    named = inputs.as_source(data, **options)
+    named = as_source(data, **options)
     if named and dataclasses.replace(named, split=None) == Source():
         data, options = dataclasses.replace(named, data=DEMO_DATA), {}
     loaded, source = inputs.load_for_training(data, seed, **options)
     preset = presets.preset(model, loaded.task, source.name if source else None, loaded.split.name.lower())
     if epochs is not None:
         preset = dataclasses.replace(preset, epochs=epochs)
+    memory = json.loads(strategies.from_chief(strategy, lambda: json.dumps(sizing.total_memory()).encode()))
+    batches, about_batches = sizing.choose_batches(loaded, [preset], fan_out, batch_size, memory)
     settings = {
         "model": model,
         "seed": seed,
         "epochs": preset.epochs,
         "mixed_precision": mixed_precision,
-        "data": loaded.fingerprint,
+        **batches,
+        **inputs.identify(loaded),
         "preset": dataclasses.asdict(preset),
     }
     name = inputs.data_name(source)
@@ -96,7 +105,7 @@ def train(
             print(f"{folder} already holds this run, finished. To train again, choose another --out.")
         elif verbose:
             devices = f" on {strategy.num_replicas_in_sync} devices" if strategy.num_replicas_in_sync > 1 else ""
-            print(f"{loaded.summary()}\n\nTraining {model}{devices} into {folder}", flush=True)
+            print(f"{loaded.summary()}\n\n{about_batches}Training {model}{devices} into {folder}", flush=True)
         if not finished:
             fitted = training.fit(
                 loaded,
@@ -107,6 +116,7 @@ def train(
                 checkpoint_dir=folder / runs.CHECKPOINTS,
                 log_dir=folder / runs.LOGS,
                 verbose=verbose,
+                **batches,
             )
             _tell_ending(fitted, verbose)
             strategies.from_chief(strategy, write)  # The others wait: a worker that left would count as lost.
@@ -128,7 +138,7 @@ def _tell_ending(fitted: training.Fit, verbose: bool) -> None:
 
 
 def _write_results(
-    folder: Path, fitted: training.Fit, data: GraphData, title: str, settings: Mapping[str, Any]
+    folder: Path, fitted: training.Fit, data: GraphData | Shards, title: str, settings: Mapping[str, Any]
 ) -> None:
     from tfgnn_agg import reports, serving  # Imported here, since they would delay the first epoch.
 
@@ -136,6 +146,7 @@ def _write_results(
         fitted.model.save(temporary)
     if not (folder / runs.SAVED_MODEL / "1").exists():  # An attempt that got this far exported these same weights.
         serving.export(fitted.model, folder / runs.SAVED_MODEL, task=data.task, encoding=fitted.encoding, version=1)
+    shown = {name: settings[name] for name in ("seed", "fan_out", "batch_size") if name in settings}
     reports.write_run_report(
         folder / runs.REPORT,
         title=title,
@@ -146,7 +157,7 @@ def _write_results(
         predictions=training.decode(data.task, fitted.scores["test"])[0],
         best_epoch=fitted.best_epoch,
         summary=data.summary(),
-        settings={**settings["preset"], "seed": settings["seed"], "stopped": fitted.stopped},
+        settings={**settings["preset"], **shown, "stopped": fitted.stopped},
         seconds=fitted.seconds,
         input_wait=fitted.input_wait,
     )
