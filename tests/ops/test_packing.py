@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfgnn_agg.ops import packing
+from tfgnn_agg.ops.xla import Mode
 
 
 @settings(max_examples=200)
@@ -19,6 +21,7 @@ def test_rows_never_overlap_and_little_is_idle(lengths, num_lanes):
     )
 
 
-def test_a_hub_gets_few_lanes_so_that_memory_stays_linear():
-    assert packing.choose_lanes(tf.constant([100_000] + [1] * 100_000), 128, 2) == 2
-    assert packing.choose_lanes(tf.constant([3] * 100_000), 128, 2) == 256
+@pytest.mark.parametrize("mode", [Mode(False, False), Mode(True, False), Mode(True, True)])
+def test_a_hub_gets_few_lanes_so_that_memory_stays_linear(mode):
+    assert packing.choose_lanes(tf.constant([100_000] + [1] * 100_000), 256, mode, 1) <= 4
+    assert packing.choose_lanes(tf.constant([3] * 100_000), 256, mode, 1) >= 128

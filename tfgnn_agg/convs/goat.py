@@ -186,7 +186,8 @@ class GOAT(Convolution):
     def _gat_scores(self, hood: Neighborhoods, z: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
         """Returns tie-breakers and scores for the rows of `z`, and the receivers' scores, as `[size, heads]`."""
         *for_receiver, for_sender = tf.unstack(self.attention, axis=1)
-        if hood.receiver_states is hood.sender_states and hood.edge_states is None and self.receiver_kernel is None:
+        shares_z = hood.receiver_states is hood.sender_states and hood.edge_states is None
+        if for_receiver and shares_z and self.receiver_kernel is None:
             content, scores, receiver_scores = self._dots(z, self._direction(), for_sender, *for_receiver)
             return content, scores, receiver_scores
         content, scores = self._dots(z, self._direction(), for_sender)
@@ -216,7 +217,7 @@ class GOAT(Convolution):
         return states if self.kernel is None else tf.matmul(states, self.kernel)
 
     def _dots(self, z: tf.Tensor, *vectors: tf.Tensor) -> list[tf.Tensor]:
-        """Multiplies each head of `[size, heads * channels]` by its vectors, in one pass. Gives `[size, heads]` each."""
+        """Returns each head's products of `[size, heads * channels]` with the vectors, `[size, heads]` each."""
         return tf.split(tf.matmul(z, tf.concat([self._by_head(x) for x in vectors], 1)), len(vectors), 1)
 
     def _by_head(self, vectors: tf.Tensor) -> tf.Tensor:

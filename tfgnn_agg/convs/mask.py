@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfgnn_agg import ops
 from tfgnn_agg.convs.base import Convolution, Widths, check_choice, check_count, check_rate
 from tfgnn_agg.convs.neighborhoods import REDUCE_TYPES, Neighborhoods
+from tfgnn_agg.ops.xla import Mode
 
 _ACTIVATIONS = {"sigmoid": tf.sigmoid, "relu": tf.nn.relu}
 _PAIR_FEATURES = {"difference": lambda receiver, sender: tf.abs(receiver - sender), "product": tf.multiply}
@@ -121,29 +122,38 @@ class Mask(Convolution):
         self.kernels, self.biases = kernels, biases
 
     def convolve(self, hood: Neighborhoods, training: bool) -> tf.Tensor:
-        # A sampler numbers nodes hop by hop, so most come after the last one that receives.
-        num_receivers = tf.maximum(tf.reduce_max(hood.receivers), -1) + 1
+        all_receivers, weights = (
+            hood.num_receivers,
+            hood.edge_weights(self.reduce_type, self.dtype_policy.variable_dtype),
+        )
+        # A sampler numbers nodes hop by hop, so most come after the last one that receives. An export's requests are
+        # too small to repay the ops that cut them off.
+        trims = Mode.choose(training).compiled
+        if trims:
+            count = tf.maximum(tf.reduce_max(hood.receivers), -1) + 1
+            states = None if hood.receiver_states is None else ops.first_rows(hood.receiver_states, count)
+            hood = dataclasses.replace(hood, num_receivers=count, receiver_states=states)
         dropout = self.mask_dropout if training else 0.0
         pooled = ops.sum_over_edges(
             self._gate(),
-            self._inputs(hood, num_receivers, training),
-            num_receivers,
+            self._inputs(hood, training),
+            hood.num_receivers,
             width=self.output_width,
-            weights=hood.edge_weights(self.reduce_type, self.dtype_policy.variable_dtype),
+            weights=weights,
             dropout=dropout,
             seed=self.draw_seed() if dropout else None,
             training=training,
         )
-        return ops.pad_rows(pooled, hood.num_receivers)
+        return ops.pad_rows(pooled, all_receivers) if trims else pooled
 
     def explain(self, hood: Neighborhoods) -> dict[str, tf.Tensor]:
-        inputs = self._inputs(hood, hood.num_receivers, False)
+        inputs = self._inputs(hood, False)
         return {"mask": ops.map_edges(self._gate().mask, inputs, width=self.output_width)}
 
     def _gate(self) -> "_Gate":
         return _Gate(self.activation, tuple(self.pair_features))
 
-    def _inputs(self, hood: Neighborhoods, num_receivers: tf.Tensor, training: bool) -> ops.EdgeInputs:
+    def _inputs(self, hood: Neighborhoods, training: bool) -> ops.EdgeInputs:
         """Returns the arguments of `_Gate`. The first layer runs on nodes, since `W [h_i || h_j] = A h_i + B h_j`."""
         inputs = ops.EdgeInputs(hood.senders, hood.receivers)
         if hood.sender_states is not None:
@@ -159,11 +169,10 @@ class Mask(Convolution):
         if hood.sender_states is not None:
             inputs.per_sender["from_sender"] = tf.matmul(hood.sender_states, for_sender)
         if hood.receiver_states is not None:
-            receivers = ops.first_rows(hood.receiver_states, num_receivers)
-            product = tf.matmul(receivers, for_receiver)
+            product = tf.matmul(hood.receiver_states, for_receiver)
             inputs.per_receiver["from_receiver"] = tf.nn.bias_add(product, biases.pop(0)) if biases else product
             if self.pair_features:
-                inputs.per_receiver["receiver"] = receivers
+                inputs.per_receiver["receiver"] = hood.receiver_states
         elif biases:
             inputs.shared["bias"] = biases.pop(0)
         if self.input_widths[2]:

@@ -131,7 +131,9 @@ def _run(
     mode = Mode.choose(training)
     if not mode.compiled:  # Each op has a fixed cost, so all edges are one tile.
         results = kernel.apply(_gather(tables | {"shared": inputs.shared}, edges), edges, seed)
-        return results if kernel.onto == "edge" else tf.math.unsorted_segment_sum(results, inputs.receivers, num_rows)
+        if kernel.onto == "edge":
+            return results
+        return tf.scatter_nd(inputs.receivers[:, None], results, [num_rows, kernel.width])  # Beats a segment sum.
 
     num_edges = tf.size(inputs.senders)
     sizes = {kind: tf.shape(next(iter(xs.values())))[0] for kind, xs in tables.items() if xs} | {kernel.onto: num_rows}

@@ -1,11 +1,29 @@
 """Small helpers for indices and leading axes."""
 
+import contextlib
+import contextvars
+from collections.abc import Iterator
+
 import numpy as np
 import tensorflow as tf
+
+_trusted = contextvars.ContextVar("trusted", default=False)
+
+
+@contextlib.contextmanager
+def trust_indices() -> Iterator[None]:
+    """Leaves `in_range`'s checks out of a trace whose caller has checked all indices of the graph."""
+    token = _trusted.set(True)
+    try:
+        yield
+    finally:
+        _trusted.reset(token)
 
 
 def in_range(indices: tf.Tensor, size: tf.Tensor, message: str) -> tf.Tensor:
     """Returns the indices as int32, or fails: XLA would clamp a bad index, and a GPU would read zeros."""
+    if _trusted.get():
+        return tf.cast(indices, tf.int32)
     lowest, highest = tf.reduce_min(indices), tf.reduce_max(indices)
     is_valid = (lowest >= 0) & (highest < tf.cast(size, indices.dtype))
     data = [message, "Lowest index, highest index, size:", lowest, highest, size]

@@ -2,18 +2,31 @@
 
 import tensorflow as tf
 
+from tfgnn_agg.ops.xla import Mode
 
-def choose_lanes(row_lengths: tf.Tensor, per_group: int, num_groups: int, rows_per_lane: int = 1) -> tf.Tensor:
-    """Returns the most lanes that the rows can keep busy for as long as the longest one takes.
+# The most gate values, [heads, lanes, gates * channels], that one step of one group computes.
+_STEP_VALUES = 2**15  # Compiled for a CPU: a step stays in the cache.
+_PLAIN_STEP_VALUES = 2**18  # Uncompiled: each op of each step has a fixed cost.
+_GPU_STEP_VALUES = 2**23  # Each step is a few launches, however small.
 
-    That is `num_groups` times a power of two, of at most `per_group`. A lane idles for up to a row at its end, so
-    where idle lanes cost more than steps, ask for several `rows_per_lane`.
+
+def choose_lanes(row_lengths: tf.Tensor, lane_values: int, mode: Mode, num_groups: int) -> tf.Tensor:
+    """Returns about as many lanes as the rows keep busy while the longest one is read, so that few slots are idle.
+
+    Compiled, that is `num_groups` times a power of two. `lane_values` is what a lane computes at each step.
     """
-    busy = tf.reduce_sum(row_lengths) // tf.maximum(tf.reduce_max(row_lengths), 1)
-    sizes = tf.constant([num_groups * 2**exponent for exponent in range(max(per_group, 1).bit_length())])
-    return tf.reduce_max(
-        tf.where(sizes <= tf.minimum(busy + busy // 8, tf.size(row_lengths) // rows_per_lane), sizes, num_groups)
-    )
+    num_rows, total, longest = tf.size(row_lengths), tf.reduce_sum(row_lengths), tf.reduce_max(row_lengths)
+    longest = tf.maximum(longest, 1)
+    if not mode.compiled:  # Some 64 idle slots cost less than one more step.
+        most = tf.minimum((total + 64) // longest + 1, num_rows)
+        return tf.maximum(tf.minimum(most, _PLAIN_STEP_VALUES // lane_values), 1)
+    busy = total // longest
+    if mode.on_gpu:  # Idle lanes cost nothing, so round up.
+        step_values, most = _GPU_STEP_VALUES, 2 * busy
+    else:  # A lane idles for up to a row at its end, so it should hold several.
+        step_values, most = _STEP_VALUES, tf.minimum(busy + busy // 8, num_rows // 8)
+    sizes = tf.constant([num_groups * 2**k for k in range(max(step_values // lane_values, 1).bit_length())])
+    return tf.reduce_max(tf.where(sizes <= most, sizes, num_groups))
 
 
 def pack(row_lengths: tf.Tensor, num_lanes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

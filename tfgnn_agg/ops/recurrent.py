@@ -12,11 +12,6 @@ from tfgnn_agg.ops.indexing import first_rows, in_range, pad_rows, row_ids
 from tfgnn_agg.ops.scan import Scan
 from tfgnn_agg.ops.xla import Mode, Tensors, as_shape
 
-# The most gate values, [heads, lanes, gates * channels], that one step of one group computes.
-_STEP_VALUES = 2**15  # Compiled for a CPU: a step stays in the cache.
-_PLAIN_STEP_VALUES = 2**18  # Uncompiled: each op of each step has a fixed cost.
-_GPU_STEP_VALUES = 2**23  # Each step is a few launches, however small.
-
 # Up to this input width, the input product costs less at each step than fetching its result from a wider table.
 _NARROW = 32
 
@@ -91,7 +86,7 @@ def ragged_rnn(
         "weights": scaled,
     }
     states = mode.run(Scan(CELLS[cell], heads, channels, num_groups, keeps_states=mode.compiled), inputs, indices)
-    return first_rows(tf.reshape(states, [-1, heads, channels] if has_heads else [-1, channels]), rows.nrows(tf.int32))
+    return first_rows(states if has_heads else tf.squeeze(states, 1), rows.nrows(tf.int32))
 
 
 def _project(table: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
@@ -101,15 +96,13 @@ def _project(table: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return tf.transpose(tf.matmul(tf.transpose(table, [1, 0, 2]), kernel), [1, 0, 2])
 
 
-def _schedule(rows: tf.RaggedTensor, sources: tf.Tensor, mode: Mode, num_groups: int, step_width: int) -> Tensors:
+def _schedule(rows: tf.RaggedTensor, sources: tf.Tensor, mode: Mode, num_groups: int, lane_values: int) -> Tensors:
     """Packs the rows into lanes, and returns the indices of `Scan`."""
     lengths, starts = tf.cast(rows.row_lengths(), tf.int32), tf.cast(rows.row_starts(), tf.int32)
     ids = row_ids(rows.row_lengths())
-    step_values = _GPU_STEP_VALUES if mode.on_gpu else _STEP_VALUES if mode.compiled else _PLAIN_STEP_VALUES
-    rows_per_lane = 8 if mode.compiled and not mode.on_gpu else 1
-    num_lanes = packing.choose_lanes(lengths, step_values // step_width, num_groups, rows_per_lane)
+    num_lanes = packing.choose_lanes(lengths, lane_values, mode, num_groups)
     lane, step = packing.pack(lengths, num_lanes)
-    num_steps = tf.maximum(tf.reduce_max(step + lengths), 0)
+    num_steps = tf.maximum(tf.reduce_max(step + lengths), 1)
     slots = tf.gather((step - starts) * num_lanes + lane, ids) + tf.range(tf.size(ids)) * num_lanes
     steps, result_rows = mode.capacity(num_steps), mode.capacity(tf.size(lengths) + 1)
     capacity = steps * num_lanes + 1
@@ -118,8 +111,8 @@ def _schedule(rows: tf.RaggedTensor, sources: tf.Tensor, mode: Mode, num_groups:
         "positions": tf.range(capacity),
         "slots": pad_rows(slots, capacity, capacity - 1),
         "row_ids": pad_rows(ids, capacity, result_rows - 1),
+        "last_slots": pad_rows(tf.where(lengths > 0, (step + lengths - 1) * num_lanes + lane, -1), result_rows, -1),
         "num_steps": num_steps,
         "steps": as_shape(steps),
         "lanes": as_shape(num_lanes),
-        "result": as_shape(result_rows),
     }

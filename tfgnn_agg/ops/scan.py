@@ -12,7 +12,7 @@ from tfgnn_agg.ops.xla import Tensors
 
 @dataclasses.dataclass(frozen=True)
 class Scan:
-    """A kernel that reads packed rows, one value in each lane at each step, and resets a lane when its row ends.
+    """A kernel that reads packed rows, one value in each lane at each step, and resets a lane when a row starts.
 
     A slot is `step * num_lanes + lane`. The values are padded to at least the number of slots; the last is padding.
 
@@ -26,43 +26,48 @@ class Scan:
         sources: `[values, heads]`, each value's row of the table, before the heads are counted in.
         positions: `range(values)`. Made inside, XLA would compile it in as a constant of that size.
         slots: `[values]`, each value's slot. Padding shares the last slot, which the scan never reaches.
-        row_ids: `[values]`, each value's row. Padding has the result's last row, a spare one.
+        row_ids: `[values]`, each value's row. Padding has a spare row, whose result nobody reads.
+        last_slots: `[rows]`, the slot of each row's last value, or -1.
         num_steps: How many steps hold values.
-        steps, lanes, result: Empty tensors with as many rows as there are steps, lanes, and rows of the result.
+        steps, lanes: Empty tensors with as many rows as there are steps and lanes.
 
-    The result is `[rows * heads, channels]`. Each group takes an equal share of the lanes.
+    The result is `[rows, heads, channels]`. Each group takes an equal share of the lanes.
     """
 
     cell: Cell
     heads: int
     channels: int
     num_groups: int
-    keeps_states: bool  # For the backward pass, which computes the gates again from them.
+    keeps_states: bool  # Not only h: for the backward pass, which computes the gates again from them.
 
     def forward(self, inputs: Tensors, indices: Tensors, group: tf.Tensor) -> tuple[tf.Tensor, Any]:
         plan, zeros = self._plan(inputs, indices, group)
 
-        def body(t: tf.Tensor, states: States, result: tf.Tensor, history: list[tf.TensorArray]) -> tuple[Any, ...]:
-            now = {name: tf.gather(x, t) for name, x in plan.items()}
+        def body(t: tf.Tensor, states: States, history: list[tf.TensorArray]) -> tuple[Any, ...]:
+            now = {name: tf.gather(plan[name], t) for name in ("source", "scale", "is_first")}
+            x = tf.gather_nd(inputs["table"], now["source"])
+            states = self._step(x, now["scale"], _reset(states, now["is_first"]), inputs["weights"])
             history = [kept.write(t, state) for kept, state in zip(history, states, strict=False)]
-            states = self._step(tf.gather_nd(inputs["table"], now["source"]), now["scale"], states, inputs["weights"])
-            result = tf.tensor_scatter_nd_update(result, now["target"], states[0])
-            # A select, not a product, so that one row's NaN does not reach the next.
-            states = tuple(shaped_like(tf.where(now["is_last"], tf.zeros([], x.dtype), x), zeros[0]) for x in states)
-            return t + 1, states, result, history
+            return t + 1, tuple(shaped_like(state, zeros[0]) for state in states), history
 
-        dtype = inputs["table"].dtype
-        result = tf.zeros([tf.shape(indices["result"])[0] * self.heads, self.channels], dtype)
-        history = [tf.TensorArray(dtype, tf.shape(indices["steps"])[0]) for _ in zeros if self.keeps_states]
-        _, _, result, history = tf.while_loop(lambda t, *_: t < indices["num_steps"], body, (0, zeros, result, history))
-        return result, [kept.stack() for kept in history]  # Each [steps, heads, lanes, channels].
+        steps, all_lanes = (tf.shape(indices[name])[0] for name in ("steps", "lanes"))
+        history = [tf.TensorArray(x.dtype, steps) for x in (zeros if self.keeps_states else zeros[:1])]
+        history = tf.while_loop(lambda t, *_: t < indices["num_steps"], body, (0, zeros, history))[2]
+        saved = [kept.stack() for kept in history]  # Each [steps, heads, lanes, channels].
+
+        lanes, last = all_lanes // self.num_groups, indices["last_slots"][:, None]  # [rows, 1]
+        is_mine = (last >= 0) & (last % all_lanes // lanes == group)
+        places = (tf.maximum(last, 0) // all_lanes * self.heads + tf.range(self.heads)) * lanes + last % lanes
+        result = tf.gather(tf.reshape(saved[0], [-1, self.channels]), places)
+        return tf.where(is_mine[..., None], result, tf.zeros([], result.dtype)), saved
 
     def backward(self, inputs: Tensors, indices: Tensors, group: tf.Tensor, saved: Any, upstream: tf.Tensor) -> Tensors:
         plan, zeros = self._plan(inputs, indices, group)
+        upstream = tf.reshape(upstream, [-1, self.channels])
 
         def body(t: tf.Tensor, d_states: States, totals: Tensors) -> tuple[Any, ...]:
             now = {name: tf.gather(x, t) for name, x in plan.items()}
-            before = tuple(shaped_like(tf.gather(kept, t), zeros[0]) for kept in saved)
+            before = _reset(tuple(tf.gather(kept, tf.maximum(t - 1, 0)) for kept in saved), now["is_first"])
             arguments = tf.gather_nd(inputs["table"], now["source"]), now["scale"], before, inputs["weights"]
             with tf.GradientTape() as tape:
                 tape.watch(arguments)
@@ -91,26 +96,29 @@ class Scan:
 
     def _plan(self, inputs: Tensors, indices: Tensors, group: tf.Tensor) -> tuple[Tensors, States]:
         """Returns what the group's lanes read and write, as `[steps, heads or 1, lanes, 1]`, and their first states."""
-        steps, all_lanes, num_rows = (tf.shape(indices[name])[0] for name in ("steps", "lanes", "result"))
-        lanes, row_ids = all_lanes // self.num_groups, indices["row_ids"]
-        num_values = tf.size(row_ids)
-        values = tf.tensor_scatter_nd_update(
-            tf.fill([num_values], num_values - 1), indices["slots"][:, None], indices["positions"]
-        )
+        steps, all_lanes = (tf.shape(indices[name])[0] for name in ("steps", "lanes"))
+        lanes, row_ids = all_lanes // self.num_groups, indices["row_ids"][:, None]
+        idle = tf.fill(tf.shape(indices["slots"]), tf.size(row_ids) - 1)
+        values = tf.tensor_scatter_nd_update(idle, indices["slots"][:, None], indices["positions"])
         values = tf.gather(tf.reshape(values[: steps * all_lanes], [steps, self.num_groups, lanes]), group, axis=1)
 
         def per_slot(x: tf.Tensor) -> tf.Tensor:
             return tf.transpose(tf.gather(x, values), [0, 2, 1])[..., None]
 
-        ends = per_slot(tf.where(row_ids != tf.roll(row_ids, -1, 0), row_ids, num_rows - 1)[:, None])
-        head = tf.range(self.heads)[:, None, None]
+        rows, head = per_slot(row_ids), tf.range(self.heads)[:, None, None]
+        neighbors = tf.pad(rows, [[1, 1], [0, 0], [0, 0], [0, 0]], constant_values=-1)  # The steps before and after.
         plan = {
             "source": per_slot(indices["sources"]) * self.heads + head,
             "scale": per_slot(inputs["scales"]),
-            "is_last": ends < num_rows - 1,
-            "target": ends * self.heads + head,
+            "is_first": rows != neighbors[:-2],
+            "is_last": rows != neighbors[2:],
+            "target": rows * self.heads + head,
+            "value": values[..., None],  # [steps, lanes, 1]
         }
-        if self.keeps_states:
-            plan["value"] = values[..., None]  # [steps, lanes, 1]
         zeros = tf.zeros([self.heads, lanes, self.channels], inputs["table"].dtype)
         return plan, (zeros,) * self.cell.num_states
+
+
+def _reset(states: States, is_first: tf.Tensor) -> States:
+    """A select, not a product, so that one row's NaN does not reach the next."""
+    return tuple(tf.where(is_first, tf.zeros([], state.dtype), state) for state in states)

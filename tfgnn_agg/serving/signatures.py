@@ -11,6 +11,7 @@ from tfgnn_agg.errors import InputError
 from tfgnn_agg.serving import examples as examples_lib
 from tfgnn_agg.serving.checks import checked
 from tfgnn_agg.serving.fields import Arrays, Schema, lengths_key, list_bags, prefix_of, size_key
+from tfgnn_agg.serving.products import shape_free_products
 from tfgnn_agg.serving.tensors import TensorInputs
 from tfgnn_agg.task import Task
 
@@ -31,7 +32,7 @@ class Signatures:
             graph = schema.to_graph(dict(zip(schema.specs, arrays, strict=True)))
             return _outputs(infer(model, graph), task)
 
-        with ops.use_xla(False):
+        with ops.use_xla(False), ops.trust_indices(), shape_free_products():  # Both signatures check the indices.
             self._forward = tf.function(forward, autograph=False).get_concrete_function(*schema.specs.values())
 
         read = _inputs_read(self._forward)
@@ -102,7 +103,9 @@ def _outputs(scores: Any, task: Task | None) -> Outputs:
         return {"value": scores[:, 0]}
     if scores.shape[1] == 1:
         scores = tf.pad(scores, [[0, 0], [1, 0]])  # The sigmoid of s is the softmax of [0, s].
-    return {"probabilities": tf.nn.softmax(scores), "label": tf.gather(task.class_names, tf.argmax(scores, axis=1))}
+    odds = tf.exp(scores - tf.reduce_max(scores, 1, keepdims=True))  # tf.nn.softmax would go to oneDNN too.
+    probabilities = odds / tf.reduce_sum(odds, 1, keepdims=True)
+    return {"probabilities": probabilities, "label": tf.gather(task.class_names, tf.argmax(scores, axis=1))}
 
 
 def _logits(scores: tf.Tensor) -> tf.Tensor:
