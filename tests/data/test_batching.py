@@ -60,3 +60,8 @@ def test_other_rows_have_no_weight_and_hide_their_labels():
     assert np.flatnonzero(weights).tolist() == [1, 3]
     words = {name: values.to_list()[7] for name, values in graph.node_sets["nodes"].features.items()}
     assert words == {"words_indices": [7], "words_values": [2]}
+
+
+def test_no_tuning_thread_can_keep_an_iterator_from_being_freed():
+    data = load("top2-gap")
+    assert batches(data, data.split.train, epochs=2).options().autotune.enabled is False

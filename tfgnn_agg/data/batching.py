@@ -58,7 +58,18 @@ def batches(
     dataset = deal(graphs, merge, batch_size, seed, range(epoch, epoch + (1 if same_each_epoch else epochs)), context)
     if same_each_epoch and epochs > 1:
         dataset = dataset.cache().repeat(epochs)
-    return dataset.prefetch(2)
+    return prefetch(dataset, 2)
+
+
+def prefetch(dataset: tf.data.Dataset, count: int) -> tf.data.Dataset:
+    """Ends a pipeline: makes `count` elements ahead, with tf.data's autotuning off.
+
+    There is nothing to tune, and the tuning thread can miss its cancellation. Freeing a half-read iterator, as early
+    stopping does, then blocks for minutes.
+    """
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.prefetch(count).with_options(options)
 
 
 def deal(

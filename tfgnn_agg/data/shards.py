@@ -180,14 +180,14 @@ class Shards:
             return graph, *(tf.ensure_shape(tf.scatter_nd(seeds[:, None], x, size), [None]) for x in values)
 
         batches = tf.data.Dataset.range(epochs.start, epochs.stop).flat_map(_plain(epoch_of))
-        return batches.flat_map(_plain(parts_of)).map(_plain(labelled)).prefetch(1)
+        return batching.prefetch(batches.flat_map(_plain(parts_of)).map(_plain(labelled)), 1)
 
     def scoring_batches(self, rows: np.ndarray) -> tuple[tf.data.Dataset, int]:
-        """Returns `(graph, seed nodes, their rows)` for all the parts that hold any of `rows`, and the batches' count."""
+        """Returns `(graph, seed nodes, their rows)` for the parts that hold any of `rows`, and the batches' count."""
         parts = np.unique(self.parts[rows])
         records = _records(tf.constant(self._paths([PARTS[part] for part in parts])))
         count = -(-np.count_nonzero(np.isin(self.parts, parts)) // _SCORED_AT_ONCE)
-        return records.batch(_SCORED_AT_ONCE).map(_plain(self._parse)).prefetch(1), count
+        return batching.prefetch(records.batch(_SCORED_AT_ONCE).map(_plain(self._parse)), 1), count
 
     def _paths(self, parts: Sequence[str]) -> list[str]:
         return [str(self.folder / name) for name in self.manifest["files"] if name.partition("-")[0] in parts]

@@ -86,7 +86,7 @@ class Samples:
         self.steps_per_epoch = -(-len(self._rows) // batch_size)
 
     def batches(self, seed: int, epochs: range, context: tf.distribute.InputContext) -> tf.data.Dataset:
-        return batching.deal(self._rows, self._batch, self._batch_size, seed, epochs, context).prefetch(1)
+        return batching.prefetch(batching.deal(self._rows, self._batch, self._batch_size, seed, epochs, context), 1)
 
 
 class Stream:
