@@ -67,7 +67,14 @@ class Drawing:
         widths = 0.4 + (4 if is_small else 2.5) * strengths / (strengths.max(initial=0) or 1)
         axes.add_collection(LineCollection(list(np.stack([senders, receivers], 1)), colors="#d5dae0", linewidths=0.6))
         axes.add_collection(LineCollection(list(np.stack([starts, receivers], 1)), colors="#55606e", linewidths=widths))
-        axes.scatter(self._places[:, 0], self._places[:, 1], s=70 if is_small else 12, c=self._colors, zorder=3, edgecolors="white")
+        axes.scatter(
+            self._places[:, 0],
+            self._places[:, 1],
+            s=70 if is_small else 12,
+            c=self._colors,
+            zorder=3,
+            edgecolors="white",
+        )
         if named and is_small:
             for node, (x, y) in zip(self.nodes, self._places, strict=True):
                 side = "center" if self.center is None or abs(x) < 0.1 else "left" if x > 0 else "right"

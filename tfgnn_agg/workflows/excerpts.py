@@ -8,12 +8,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import tensorflow_gnn as tfgnn
 
-from tfgnn_agg.convs.neighborhoods import degree_feature
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.data.raw import EdgeSet, ItemSet, NodeSet
+from tfgnn_agg.data.sampling import degree_features
 from tfgnn_agg.data.tensors import GraphStore
 
 Marks = dict[str, np.ndarray]  # For each node set or edge set, a bool for each of its items.
+Degrees = Mapping[str, Mapping[str, np.ndarray]]  # As `degree_features` gives them.
 Items = TypeVar("Items", bound=ItemSet)
 
 
@@ -22,14 +23,16 @@ class Excerpt:
     """Some nodes and edges as one graph, on which a model gives the whole data's prediction for one row.
 
     Attributes:
+        data: The whole data.
         positions: For each node set, where its nodes are in the whole data.
-        missing_degrees: By edge set and tag, how many edges each node at that end has outside the excerpt.
+        missing_degrees: How many edges each node has outside the excerpt.
     """
 
+    data: GraphData
     node_sets: Mapping[str, NodeSet]
     edge_sets: Mapping[str, EdgeSet]
     positions: Mapping[str, np.ndarray]
-    missing_degrees: Mapping[tuple[str, int], np.ndarray] = dataclasses.field(default_factory=dict)
+    missing_degrees: Degrees = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of_graph(cls, data: GraphData, graph: int) -> Self:
@@ -44,19 +47,12 @@ class Excerpt:
         for _ in range(max(hops, 1)):
             edges = _edges_into(data, nodes)
             nodes = _with_ends(data, nodes, edges)
-
-        if any(_has_loop(items, nodes) for items in data.edge_sets.values()):
-            # Some layers count a stored self loop in a node's degree and some do not, so no one number would do.
-            edges = _edges_into(data, nodes)
-            edges = {name: edges[name] | nodes[e.source_set][e.source] for name, e in data.edge_sets.items()}
-            return cls._of(data, _with_ends(data, nodes, edges), edges)
-
         excerpt = cls._of(data, nodes, edges)
-        missing = {}
-        for name, items in data.edge_sets.items():
-            for tag, (node_set, ends) in _ends(items).items():
-                outside = np.bincount(ends[~edges[name]], minlength=len(nodes[node_set]))
-                missing[name, tag] = outside[nodes[node_set]]
+        inside = _degrees(excerpt.node_sets, excerpt.edge_sets, data)
+        missing = {
+            name: {feature: whole[excerpt.positions[name]] - inside[name][feature] for feature, whole in found.items()}
+            for name, found in degree_features(data).items()
+        }
         return dataclasses.replace(excerpt, missing_degrees=missing)
 
     def number(self, node_set: str, nodes: Any) -> Any:
@@ -76,11 +72,10 @@ class Excerpt:
             edges = edge_sets[name]
             kept = np.delete(np.arange(edges.total), positions)
             edge_sets[name] = _take(edges, kept, source=edges.source[kept], target=edges.target[kept])
-        for (name, tag), missing in self.missing_degrees.items():
-            node_set, ends = _ends(edge_sets[name])[tag]
-            degrees = {degree_feature(name, tag): missing + np.bincount(ends, minlength=len(missing))}
-            features = {**node_sets[node_set].features, **degrees}
-            node_sets[node_set] = dataclasses.replace(node_sets[node_set], features=features)
+        inside = _degrees(node_sets, edge_sets, self.data) if self.missing_degrees else {}
+        for name, missing in self.missing_degrees.items():
+            degrees = {feature: missing[feature] + inside[name][feature] for feature in missing}
+            node_sets[name] = dataclasses.replace(node_sets[name], features={**node_sets[name].features, **degrees})
         return GraphStore(node_sets, edge_sets).graph
 
     @classmethod
@@ -91,15 +86,14 @@ class Excerpt:
         for name, items in data.edge_sets.items():
             kept = np.flatnonzero(edges[name])
             source, target = (
-                np.searchsorted(positions[node_set], ends[kept]).astype(np.int32)
-                for node_set, ends in _ends(items).values()
+                np.searchsorted(positions[node_set], ends[kept]).astype(np.int32) for node_set, ends in _ends(items)
             )
             edge_sets[name] = _take(items, kept, source=source, target=target)
-        return cls(node_sets, edge_sets, positions)
+        return cls(data, node_sets, edge_sets, positions)
 
 
-def _ends(edges: EdgeSet) -> dict[int, tuple[str, np.ndarray]]:
-    return {tfgnn.SOURCE: (edges.source_set, edges.source), tfgnn.TARGET: (edges.target_set, edges.target)}
+def _ends(edges: EdgeSet) -> list[tuple[str, np.ndarray]]:
+    return [(edges.source_set, edges.source), (edges.target_set, edges.target)]
 
 
 def _edges_into(data: GraphData, nodes: Marks) -> Marks:
@@ -109,14 +103,13 @@ def _edges_into(data: GraphData, nodes: Marks) -> Marks:
 def _with_ends(data: GraphData, nodes: Marks, edges: Marks) -> Marks:
     nodes = {name: marks.copy() for name, marks in nodes.items()}
     for name, items in data.edge_sets.items():
-        for node_set, ends in _ends(items).values():
+        for node_set, ends in _ends(items):
             nodes[node_set][ends[edges[name]]] = True
     return nodes
 
 
-def _has_loop(edges: EdgeSet, nodes: Marks) -> bool:
-    looped = edges.source[edges.source == edges.target]
-    return edges.source_set == edges.target_set and bool(nodes[edges.source_set][looped].any())
+def _degrees(node_sets: Mapping[str, NodeSet], edge_sets: Mapping[str, EdgeSet], whole: GraphData) -> Degrees:
+    return degree_features(dataclasses.replace(whole, node_sets=node_sets, edge_sets=edge_sets))
 
 
 def _take(items: Items, positions: np.ndarray, **fields: Any) -> Items:

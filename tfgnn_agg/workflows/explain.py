@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from tfgnn_agg import keras3, reports, training
+from tfgnn_agg import reports, training
 from tfgnn_agg.convs.inspection import Inspection, inspect
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.errors import InputError
+from tfgnn_agg.keras3.hops import split_at_hops
 from tfgnn_agg.reports.drawings import LayerView, Node
 from tfgnn_agg.reports.explanation import Edge
 from tfgnn_agg.training import runs
@@ -59,7 +60,7 @@ def explain(
     if task.level == "graph":
         excerpt, output_row, center = Excerpt.of_graph(loaded, row), 0, None
     else:
-        hops = sum(isinstance(stage, keras3.GraphUpdate | keras3.PageRankStep) for stage in run.model.stages)
+        hops = len(split_at_hops(run.model.stages)) - 1
         excerpt = Excerpt.of_node(loaded, row, hops)
         output_row = int(np.searchsorted(excerpt.positions[task.node_set], row))
         center = excerpt.number(task.node_set, output_row)
