@@ -24,9 +24,14 @@ def shape_free_products() -> Iterator[None]:
 
 
 def _replace(
-    op_type: str, inputs: Sequence[tf.Tensor], attrs: Any, outputs: Sequence[tf.Tensor], **where: Any
+    op_type: str,
+    inputs: Sequence[tf.Tensor],
+    attrs: Any,
+    outputs: Sequence[tf.Tensor],
+    op_name: str | None = None,  # Eager ops pass this by position.
+    graph: tf.Graph | None = None,
 ) -> list[tf.Tensor] | None:
-    if op_type not in _TRANSPOSES or where["graph"] is None or outputs[0].dtype != tf.float32:
+    if op_type not in _TRANSPOSES or graph is None or outputs[0].dtype != tf.float32:
         return None
     op = outputs[0].op  # Nothing reads it any more, so it never runs.
     adj_x, adj_y = map(op.get_attr, _TRANSPOSES[op_type])
