@@ -30,7 +30,7 @@ SPEC = tfgnn.create_graph_spec_from_schema_pb(tfgnn.parse_schema(SCHEMA))
 
 def example(rng: np.random.Generator) -> bytes:
     """A made-up subgraph around user 0, whose label says whether that user's ratings are positive on average."""
-    users, items = rng.integers(2, 6), rng.integers(2, 8)
+    users, items = int(rng.integers(2, 6)), int(rng.integers(2, 8))
     stars = rng.normal(size=[items, 1]).astype("float32")
 
     def nodes(count: int, width: int) -> tfgnn.NodeSet:

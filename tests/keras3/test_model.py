@@ -76,6 +76,17 @@ def test_a_step_follows_the_gradient_of_the_weighted_loss(reduction, divisor):
     assert model.get_weights()[0][0, 0] == pytest.approx(1 - 0.1 * 2 * (weights * x**2).sum() / divisor, rel=1e-5)
 
 
+@pytest.mark.parametrize("steps_per_execution", [1, 2])
+def test_an_epoch_reads_each_batch_once(steps_per_execution):
+    model = linear_model()
+    model.compile(keras.optimizers.SGD(0.0), "mae", steps_per_execution=steps_per_execution)
+    exact = predictions(GRAPH)
+    batches = tf.data.Dataset.from_tensor_slices([1.0, 2.0, 6.0]).map(lambda error: (GRAPH, exact + error))
+    history = model.fit(batches, validation_data=batches.take(2), epochs=3, verbose=0).history
+    assert history == {"loss": pytest.approx([3] * 3), "val_loss": pytest.approx([1.5] * 3)}
+    assert model.optimizer.iterations == 9
+
+
 def test_predict_joins_batches_with_or_without_labels():
     model, graphs = linear_model(), [shop_graph(0, (4, 3)), shop_graph(1, (2,))]
     expected = np.concatenate([predictions(graph) for graph in graphs])[:, None]

@@ -18,7 +18,7 @@ class GraphLayer(keras.layers.Layer):
         super().__init__(**kwargs)
         self.supports_jit = False  # Sizes are dynamic, and the kernels compile themselves.
 
-    def measure(self, graph: tfgnn.GraphTensor, **call_kwargs: Any) -> dict[str, Any]:
+    def measure(self, graph: tfgnn.GraphTensor, *args: Any, **call_kwargs: Any) -> dict[str, Any]:
         return {}
 
     def build_for(self, sizes: Mapping[str, Any]) -> None:

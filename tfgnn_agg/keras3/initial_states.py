@@ -112,7 +112,7 @@ class InitialStates(GraphLayer):
 
     def build_for(self, sizes: Mapping[str, Any]) -> None:
         regularizer = keras.regularizers.L2(self.l2_regularization) if self.l2_regularization else None
-        self._sets = []
+        self._sets: list[_Set] = []
         for kind in ("node_sets", "edge_sets"):
             for name, widths in sizes[kind]:
                 kernel = bias = None

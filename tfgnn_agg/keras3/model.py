@@ -87,11 +87,13 @@ class GraphModel(keras.Model):
             raise ValueError(f"The last stage gives {type(x).__name__}, not a tensor. Add NodeReadout or GraphReadout.")
         return tf.cast(x, tf.float32) if x.dtype in (tf.float16, tf.bfloat16) else x
 
-    def fit(self, x: Any = None, *args: Any, validation_data: Any = None, **kwargs: Any) -> keras.callbacks.History:
-        if validation_data is not None:
-            validation_data = self._distribute(validation_data)
+    def fit(self, x: Any = None, *, validation_data: Any = None, **kwargs: Any) -> keras.callbacks.History:
         kwargs.setdefault("shuffle", False)  # Keras cannot shuffle a dataset, and warns about its own default.
-        return super().fit(self._distribute(x), *args, validation_data=validation_data, **kwargs)
+        x, kwargs["steps_per_epoch"] = self._repeat(x, kwargs.get("steps_per_epoch"))
+        if validation_data is not None:
+            validation_data, kwargs["validation_steps"] = self._repeat(validation_data, kwargs.get("validation_steps"))
+            validation_data = self._distribute(validation_data)
+        return super().fit(self._distribute(x), validation_data=validation_data, **kwargs)
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
         return super().evaluate(self._distribute(x), *args, **kwargs)
@@ -213,6 +215,17 @@ class GraphModel(keras.Model):
             loss * num_replicas, replicas.global_sum(_total(scores, weights)) / num_replicas
         )
         return loss, (graph, labels, scores, weights)
+
+    def _repeat(self, dataset: Any, steps: int | None) -> tuple[Any, int | None]:
+        """Keras starts a finite dataset twice an epoch, and each start takes longer than a small graph's step."""
+        if steps is None and isinstance(dataset, tf.data.Dataset):
+            count = int(dataset.cardinality())
+            if count > 0 and count % self.steps_per_execution == 0:
+                options = tf.data.Options()
+                # Freeing a long-lived iterator can block for minutes on tf.data's autotuning thread.
+                options.autotune.enabled = bool(dataset.options().autotune.enabled)
+                return dataset.repeat().with_options(options), count
+        return dataset, steps
 
     def _distribute(self, dataset: Any) -> Any:
         if isinstance(dataset, tf.distribute.DistributedDataset):

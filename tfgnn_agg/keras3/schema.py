@@ -62,10 +62,7 @@ def from_config(config: Mapping[str, Any]) -> tfgnn.GraphTensorSpec:
 def check_merged(graph: tfgnn.GraphTensor | tfgnn.GraphTensorSpec) -> None:
     if not isinstance(graph, tfgnn.GraphTensor | tfgnn.GraphTensorSpec):
         raise TypeError(f"Got {type(graph).__name__} where a graph belongs. Pass a tfgnn.GraphTensor or its spec.")
-    if graph.rank != 0:
-        raise ValueError(
-            f"The GraphTensor is a batch of shape {graph.shape}. Call graph.merge_batch_to_components() first."
-        )
+    tfgnn.check_scalar_graph_tensor(graph, "The model")
 
 
 class Flattener:
@@ -116,7 +113,7 @@ class Flattener:
         tensors = {}
         for (kind, set_name), spec in _pieces(self.spec):
             piece = pieces[kind][set_name]
-            fields = {("#sizes",): piece.sizes}
+            fields: dict[_Path, tf.Tensor] = {("#sizes",): piece.sizes}
             if kind == "edge":
                 fields |= {("#source",): piece.adjacency.source, ("#target",): piece.adjacency.target}
             for feature, feature_spec in spec.features_spec.items():

@@ -154,10 +154,7 @@ class Update(_Layer):
 
     def measure(self, graph: tfgnn.GraphTensor, **call_kwargs: Any) -> dict[str, Any]:
         """Returns the state widths of the node sets involved, and the ends and feature width of each edge set used."""
-        if graph.rank != 0:
-            raise ValueError(
-                f"The GraphTensor is a batch of shape {graph.shape}. Call graph.merge_batch_to_components() first."
-            )
+        tfgnn.check_scalar_graph_tensor(graph, type(self).__name__)
         edge_sets = {}
         for name, edges in graph.edge_sets.items():
             sender, receiver = map(edges.adjacency.node_set_name, (1 - self.receiver_tag, self.receiver_tag))

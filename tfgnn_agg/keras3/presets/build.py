@@ -49,7 +49,7 @@ def _general(parts: "_Parts") -> list[keras.Layer]:
 
 def _mask_paper_for_nodes(parts: "_Parts") -> list[keras.Layer]:
     """A GCN layer, whose `W` is the first stage's, then a mask layer to the outputs."""
-    gcn = {"own_state": "none", "dense_layers": 0, "add_self_loops": True, "dropout": parts.preset.dropout}
+    gcn: dict[str, Any] = {"own_state": "none", "dense_layers": 0, "add_self_loops": True, "dropout": parts.preset.dropout}
     return [
         parts.initial_states(2, parts.preset.units),
         parts.update("gcn", 1, **gcn),
@@ -63,7 +63,7 @@ def _mask_paper_for_graphs(parts: "_Parts") -> list[keras.Layer]:
     preset = parts.preset
     has_words = any(isinstance(f, Sparse) for features in parts.encoding.node_sets.values() for f in features)
     stages = [parts.initial_states(preset.depth, preset.units if has_words else None), *parts.keep(0)]
-    mlp = {"dense_layers": 2, "use_bias": True}
+    mlp: dict[str, Any] = {"dense_layers": 2, "use_bias": True}
     for done in range(1, preset.depth + 1):
         stages += [parts.update(preset.paper_convolution, preset.depth - done, **mlp), *parts.keep(done)]
     return [*stages, parts.readout(), keras.layers.Dropout(preset.dropout), *parts.head()]
