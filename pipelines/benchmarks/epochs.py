@@ -17,7 +17,8 @@ from absl import app, flags
 
 import tfgnn_agg
 from pipelines.benchmarks.graphs import Graph
-from pipelines.benchmarks.layer_cases import Layer, in_own_process, step_times
+from pipelines.benchmarks.layer_cases import Layer, step_times
+from pipelines.benchmarks.processes import in_new_process
 
 UNITS, BATCH_SIZE, WARM_UP = 64, 32, 3
 
@@ -101,8 +102,8 @@ def main(_: list[str]) -> None:
     print("| Layer | Data | Ours, ms | PyTorch Geometric, ms | Speed-up |\n" + "|---" * 5 + "|")
     for layer in ("mask", "goat"):
         for name in _DATA.value:
-            ours = in_own_process(time_keras, layer, name, _EPOCHS.value)
-            theirs = min(in_own_process(time_torch, layer, name, sparse) for sparse in (False, True))
+            ours = in_new_process(time_keras, layer, name, _EPOCHS.value)
+            theirs = min(in_new_process(time_torch, layer, name, sparse) for sparse in (False, True))
             print(f"| {layer} | {name} | {1e3 * ours:.1f} | {1e3 * theirs:.1f} | {theirs / ours:.2f}x |", flush=True)
 
 

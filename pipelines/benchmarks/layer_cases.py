@@ -1,10 +1,8 @@
 """What the layer benchmark times, and how. Imports neither TensorFlow nor PyTorch."""
 
 import dataclasses
-import multiprocessing
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -86,12 +84,6 @@ def step_times(step: Step, seconds: float) -> list[float]:
         times.append(time.perf_counter() - start)
         end = end or time.perf_counter() + seconds
     return times
-
-
-def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Keeps TensorFlow's and PyTorch's threads and memory apart."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def _megabytes(field: str) -> int:

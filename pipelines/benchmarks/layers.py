@@ -15,7 +15,8 @@ from typing import Any
 from absl import app, flags
 
 from pipelines.benchmarks.graphs import YARDSTICK
-from pipelines.benchmarks.layer_cases import PEERS, YARDSTICK_LAYERS, Layer, in_own_process, measure
+from pipelines.benchmarks.layer_cases import PEERS, YARDSTICK_LAYERS, Layer, measure
+from pipelines.benchmarks.processes import in_new_process
 
 TENSORFLOW = ("keras3", "keras2", "keras3-dispatch", "obvious")
 
@@ -82,7 +83,7 @@ def main(_: list[str]) -> None:
             continue
         rows = []
         for contender in (name for name in contenders if name in TENSORFLOW + PEERS[layer.name]):
-            rows += in_own_process(run, contender, layer, graph_names, _SECONDS.value)
+            rows += in_new_process(run, contender, layer, graph_names, _SECONDS.value)
         for name in graph_names:
             cells, ratio = compare([row for row in rows if row["graph"] == name])
             print(f"| {layer} | {name} | {cells} |", flush=True)
