@@ -12,7 +12,14 @@ from tfgnn_agg.data.source import Source
 
 
 @pytest.mark.parametrize(
-    "arguments, status", [("--help", 0), ("train --help", 0), ("train --model gaot", 2), ("train --sed 1", 2)]
+    "arguments, status",
+    [
+        *((asked, 0) for asked in ("--help", "train --help")),
+        *(
+            (f"train {slip}", 2)
+            for slip in ("--model gaot", "--sed 1", "--data corra", "--nodes no.csv --edges ne.csv")
+        ),
+    ],
 )
 def test_help_and_typing_mistakes_import_nothing_heavy(arguments, status):
     command = [sys.executable, "-X", "importtime", "-m", "tfgnn_agg", *arguments.split()]

@@ -1,10 +1,12 @@
 """The command line's grammar. Each option is the workflow's keyword of the same name, and has the default of that."""
 
 import argparse
+import dataclasses
 import importlib.metadata
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from tfgnn_agg.data.source import Source
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.model_names import MODEL_NAMES
 from tfgnn_agg.strategy_names import STRATEGY_NAMES
@@ -20,7 +22,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str] | None) -> dict[str, Any]:
-    """Returns the command's name under "command", with the options that were given."""
+    """Returns the command's name under "command", any `Source` under "data", and the other options that were given."""
     parser = _Parser(prog="tfgnn-agg", description="Train, check and explain Mask and GOAT graph neural networks.")
     parser.add_argument("--version", action="version", version=importlib.metadata.version("tfgnn-agg"))
     commands = parser.add_subparsers(dest="command", required=True, title="commands", metavar="COMMAND")
@@ -30,7 +32,11 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     options, unknown = parser.parse_known_args(argv)
     if unknown:
         commands.choices[options.command].error(f"{options.command} does not take {unknown[0]}")
-    return vars(options)
+    given = vars(options)
+    data = {field.name: given.pop(field.name) for field in dataclasses.fields(Source) if field.name in given}
+    source = Source(**data)
+    source.check_paths()
+    return given | {"data": source if data else None}
 
 
 def _train(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,5 @@
 """Each command calls its workflow and prints the result."""
 
-import dataclasses
 import os
 import shlex
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ import tfgnn_agg
 
 
 def train(**options: Any) -> None:
-    run = tfgnn_agg.train(**_with_source(options))
+    run = tfgnn_agg.train(**options)
     if run is not None:
         folder = options.get("out") or os.path.relpath(run.path)
         _print_metrics(run.metrics)
@@ -19,31 +18,22 @@ def train(**options: Any) -> None:
 
 
 def evaluate(**options: Any) -> None:
-    metrics = tfgnn_agg.evaluate(**_with_source(options))
+    metrics = tfgnn_agg.evaluate(**options)
     if "labelled" in metrics:
         print("This is not the training data, so every labelled row counts, even one that the model was trained on.")
     _print_metrics(metrics)
 
 
 def predict(**options: Any) -> None:
-    print(f"Wrote {len(tfgnn_agg.predict(**_with_source(options))):,} predictions to {options['out']}")
+    print(f"Wrote {len(tfgnn_agg.predict(**options)):,} predictions to {options['out']}")
 
 
 def explain(**options: Any) -> None:
-    print(tfgnn_agg.explain(**_with_source(options)))
+    print(tfgnn_agg.explain(**options))
 
 
 def compare(**options: Any) -> None:
-    print(tfgnn_agg.compare(**_with_source(options)))
-
-
-def _with_source(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Gathers the options that describe data into one `Source`, under "data"."""
-    from tfgnn_agg.data.source import Source
-
-    given = {field.name: options[field.name] for field in dataclasses.fields(Source) if field.name in options}
-    others = {name: value for name, value in options.items() if name not in given}
-    return {**others, "data": Source(**given) if given else None}
+    print(tfgnn_agg.compare(**options))
 
 
 def _print_metrics(metrics: Mapping[str, Mapping[str, float]]) -> None:

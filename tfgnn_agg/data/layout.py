@@ -3,7 +3,7 @@
 A layout is plain JSON, and stored in run folders:
 
     {"task": {"level": ..., "node_set": ..., "class_names": [...]},
-     "roles": {"id": column, "label": column, "graph_id": column},
+     "roles": {"id": column, "label": column, "graph_id": column, "source": column, "target": column},
      "node_sets": {set: {feature: {"kind": "numeric", "width": 2, "dtype": "float32", "columns": ["age", "size"]}}},
      "edge_sets": {...}}
 """

@@ -1,7 +1,5 @@
 """The one entry to all readers."""
 
-import dataclasses
-import difflib
 import os
 import tempfile
 from pathlib import Path
@@ -16,7 +14,7 @@ from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.data.raw import Labels, RawData, as_text
 from tfgnn_agg.data.readers import gin, npz, public, tu
 from tfgnn_agg.data.readers.damage import readable
-from tfgnn_agg.data.source import Source
+from tfgnn_agg.data.source import Source, as_source
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.task import Task
 
@@ -47,13 +45,12 @@ def load(
     arrays = {}
     if scipy.sparse.issparse(source):
         arrays = {name: options.pop(name, None) for name in ("features", "label")}
-    if isinstance(source, str | os.PathLike):
-        source = Source(data=os.fspath(source))
-    settings = dataclasses.replace(source if isinstance(source, Source) else Source(), **options)
+    named = as_source(source, **options)
+    settings = named or Source(**options)
     if arrays:
         labels = None if arrays["label"] is None else Labels.from_array(arrays["label"])
         raw = adjacency_graph(source, arrays["features"], labels)
-    elif source is None or isinstance(source, Source):
+    elif named:
         raw = _read(settings, seed, like)
     else:
         from tfgnn_agg.data.readers import networkx_graphs
@@ -63,6 +60,7 @@ def load(
 
 
 def _read(source: Source, seed: int, like: layout.Layout | None) -> RawData:
+    source.check_paths()
     if source.nodes:
         from tfgnn_agg.data.readers import tables
 
@@ -89,10 +87,6 @@ def _read(source: Source, seed: int, like: layout.Layout | None) -> RawData:
 
 
 def _read_path(path: Path, source: Source, like: layout.Layout | None) -> RawData:
-    if not path.exists():
-        close = difflib.get_close_matches(str(source.data).lower(), catalog.NAMES, 1)
-        hint = f'Did you mean "{close[0]}"?' if close else f"The names are {', '.join(catalog.NAMES)}."
-        raise InputError(f'"{source.data}" is neither a file nor the name of a data set. {hint}')
     suffix = path.suffix.lower()
     if path.is_file() and suffix in (".zip", ".tgz", ".tar"):
         with tempfile.TemporaryDirectory() as folder:

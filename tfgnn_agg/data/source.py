@@ -1,6 +1,7 @@
 """Where data comes from, in a form that a run can store."""
 
 import dataclasses
+import difflib
 import os
 from typing import Any
 
@@ -42,6 +43,11 @@ class Source:
         for name, value in vars(self).items():
             if isinstance(value, os.PathLike) or type(value) is int:  # A Path, or a column's position.
                 object.__setattr__(self, name, str(value))
+            elif not isinstance(value, str | None) and name != "drop_unknown_edges":
+                raise InputError(
+                    f"{name}= takes a name or a path, not a {type(value).__name__}. Save a table with to_parquet, "
+                    "or pass arrays along with a SciPy sparse adjacency matrix."
+                )
         if self.task not in (None, "classification", "regression"):
             raise InputError(f'--task is "classification" or "regression", not "{self.task}".')
         if self.data is not None and (self.nodes or self.edges):
@@ -67,6 +73,17 @@ class Source:
         """The fields that name a file or folder."""
         fields = {"data": None if self.name else self.data, "nodes": self.nodes, "edges": self.edges}
         return {name: path for name, path in (fields | {"features": self.features}).items() if path}
+
+    def check_paths(self) -> None:
+        """Refuses a mistyped name or path."""
+        for option, path in self.paths.items():
+            if os.path.exists(os.path.expanduser(path)):
+                continue
+            if option != "data":
+                raise InputError(f"{path} does not exist. Check the path given to --{option}.")
+            close = difflib.get_close_matches(path.lower(), NAMES, 1)
+            hint = f'Did you mean "{close[0]}"?' if close else f"The names are {', '.join(NAMES)}."
+            raise InputError(f'"{path}" is neither a file nor the name of a data set. {hint}')
 
 
 def as_source(data: Any, **options: Any) -> Source | None:

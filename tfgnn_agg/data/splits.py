@@ -10,6 +10,9 @@ from tfgnn_agg.data.raw import Parts
 from tfgnn_agg.data.targets import labelled_rows
 from tfgnn_agg.errors import InputError
 
+RANDOM = "random"
+_PERCENTAGES = re.compile(r"\d+(\.\d+)?(/\d+(\.\d+)?){2}")
+_FOLD = re.compile(r"fold-(\d+)")
 _FOLDS = 10
 
 
@@ -30,7 +33,7 @@ class Split:
 
 def choose(name: str | None, stored: Mapping[str, Parts | str], targets: np.ndarray, seed: int) -> Split:
     """Returns the named split; by default the first that came with the data, or else a random one."""
-    stored = {**stored, "random": stored.get("random", "60/20/20")}
+    stored = {**stored, RANDOM: stored.get(RANDOM, "60/20/20")}
     name = name or next(iter(stored))
     recipe = {key.casefold(): value for key, value in stored.items()}.get(name.casefold(), name)
     rows, taken = labelled_rows(targets), []
@@ -42,12 +45,12 @@ def choose(name: str | None, stored: Mapping[str, Parts | str], targets: np.ndar
             if not len(parts[part]):
                 parts[0], parts[part] = _cut(_shuffle(parts[0], targets, seed), [85, 15])
                 taken.append(part_name)
-    elif re.fullmatch(r"\d+(\.\d+)?(/\d+(\.\d+)?){2}", recipe):
+    elif _PERCENTAGES.fullmatch(recipe):
         shares = [float(share) for share in recipe.split("/")]
         if sum(shares) > 100.001 or not all(shares):
             raise InputError(f'The split "{name}" needs three percentages above 0 that add up to 100 at most.')
         parts = _cut(_shuffle(rows, targets, seed), shares)
-    elif (match := re.fullmatch(r"fold-(\d+)", recipe)) and 1 <= int(match[1]) <= _FOLDS:
+    elif (match := _FOLD.fullmatch(recipe)) and 1 <= int(match[1]) <= _FOLDS:
         test = _cut(_shuffle(rows, targets, seed), [100 / _FOLDS] * _FOLDS)[int(match[1]) - 1]
         parts = [*_cut(_shuffle(np.setdiff1d(rows, test), targets, seed), [90, 10]), test]
     else:
@@ -56,6 +59,11 @@ def choose(name: str | None, stored: Mapping[str, Parts | str], targets: np.ndar
             "or percentages such as 70/10/20."
         )
     return Split(parts[0], parts[1], parts[2], name, tuple(taken))
+
+
+def is_drawn(name: str) -> bool:
+    """Whether a split of this name comes from the seed, and needs nothing from the data."""
+    return name.casefold() == RANDOM or bool(_PERCENTAGES.fullmatch(name) or _FOLD.fullmatch(name))
 
 
 def check_trainable(split: Split, targets: np.ndarray) -> None:

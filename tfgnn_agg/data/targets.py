@@ -33,7 +33,7 @@ def find_classes(labels: Labels, task: str | None) -> tuple[str, ...]:
         raise InputError(f"A regression needs numbers, but there is text in {labels.name}. Leave out --task.")
     spellings: dict[float | str, str] = {}
     for (key, text), _ in collections.Counter(
-        zip(_keys(labels)[present], labels.text[present], strict=True)
+        zip(class_keys(labels)[present], labels.text[present], strict=True)
     ).most_common():
         spellings.setdefault(key, text)
     if len(spellings) == 1:
@@ -60,7 +60,7 @@ def encode(labels: Labels, class_names: tuple[str, ...]) -> np.ndarray:
     index = {_key(name, numeric): position for position, name in enumerate(class_names)}
     by_spelling = {name: position for position, name in enumerate(class_names)} | {"": UNLABELLED}
     targets = np.empty(len(labels.text), np.int32)
-    for row, (text, key) in enumerate(zip(labels.text, _keys(labels), strict=True)):
+    for row, (text, key) in enumerate(zip(labels.text, class_keys(labels), strict=True)):
         target = by_spelling.get(text, index.get(key))
         if target is None:
             raise InputError(
@@ -99,7 +99,8 @@ def _key(text: str, numeric: bool = False) -> float | str:
     return " ".join(text.casefold().removesuffix(".").split()) if len(text) > 1 else text
 
 
-def _keys(labels: Labels) -> np.ndarray:
+def class_keys(labels: Labels) -> np.ndarray:
+    """Returns a value for each row that is equal for the spellings of one class."""
     if labels.numbers is not None:
         return labels.numbers
     keys = {text: _key(text) for text in set(labels.text)}

@@ -55,7 +55,46 @@ def test_kept_although_they_resemble_ids_or_splits(tables):
 
 def test_a_copy_of_a_regression_target_is_left_out(tables):
     target = np.linspace(0, 1, ROWS)
-    assert feature_columns(tables.load_columns(x=target**2, copy=target, y=target)) == {"features": ["x"]}
+    assert feature_columns(tables.load_columns(x=target**2, copy=target, label=target)) == {"features": ["x"]}
+
+
+def test_a_copy_of_the_label_is_found_whatever_the_spellings(tables):
+    data = tables.load_columns(x=np.linspace(0, 1, ROWS), number=[7, 3] * (ROWS // 2), label=["CAT", *LABEL[1:]])
+    assert feature_columns(data) == {"features": ["x"]}
+
+
+def test_columns_that_merely_decide_the_label_are_kept(tables):
+    data = tables.load_columns(
+        weight=[4 + i / 100 + 20 * (i % 2) for i in range(ROWS)],
+        breed=["manx", "pug", "siamese", "collie"] * (ROWS // 4),
+        label=LABEL,
+    )
+    assert feature_columns(data) == {"features": ["weight"], "breed": ["breed"]}
+
+
+@pytest.mark.parametrize("names", [("x", "y"), ("class", "target")])
+def test_the_label_is_not_guessed_where_it_could_be_another_column(tables, names):
+    with pytest.raises(InputError, match="Name the column to predict"):
+        tables.load_columns(**dict.fromkeys(names, np.linspace(0, 1, ROWS)))
+
+
+def test_codes_that_pandas_wrote_as_floats_are_the_same_codes(tables):
+    data = tables.load_columns(shop_id=["10.0", "2.0", "", "2.0", "10.0"] * 8, label=LABEL)
+    assert data.node_sets["nodes"].features["shop_id"][:3].tolist() == ["10", "2", ""]
+    for cell in ("10", "10.0"):
+        new = tables.load(f"id,shop_id\na,{cell}\n", "a,a\n", like=data.layout)
+        assert new.node_sets["nodes"].features["shop_id"].tolist() == ["10"]
+
+
+def test_a_drawn_split_reads_no_split_column(tables):
+    rows = "".join(f"n{i},{i % 3}.5,1,1,holdout,{LABEL[i]}\n" for i in range(ROWS))
+    data = tables.load("id,random,train_mask,test_mask,split,label\n" + rows, "n0,n1\n", split="random")
+    assert (len(data.split.train), feature_columns(data)) == (24, {"features": ["random"]})
+
+
+def test_a_column_named_like_a_fold_is_that_split(tables):
+    rows = "".join(f"n{i},{PARTS[i]},{LABEL[i]}\n" for i in range(ROWS))
+    assert tables.load("id,fold_1,label\n" + rows, "n0,n1\n", split="fold-1").split.test.tolist() == [*range(32, 40)]
 
 
 def test_feature_names_suit_a_serving_signature(tables):

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tfgnn_agg import InputError, Task
@@ -54,6 +55,28 @@ def test_edge_features_follow_their_edges_and_none_is_lost(tables):
 
 def test_ends_without_the_usual_names_are_found_by_their_ids(tables):
     assert pairs(tables.load(edges="year,payer,payee\n2020,007,NA\n")) == [("NA", "007"), ("007", "NA")]
+
+
+NUMBERED = "id,label\n" + "".join(f"{i},{'ab'[i % 2]}\n" for i in range(10))
+
+
+def test_small_numbers_are_not_taken_for_ends(tables):
+    data = tables.load(NUMBERED, "payer,payee,stars\n0,7,1\n8,9,1\n")
+    assert pairs(data) == [("7", "0"), ("0", "7"), ("9", "8"), ("8", "9")]
+    assert 'source "payer", target "payee"' in data.summary()
+    with pytest.raises(InputError, match="Cannot tell which two columns"):
+        tables.load(NUMBERED, "stars,payer,payee\n1,0,7\n1,8,9\n")
+
+
+def test_guessed_ends_are_found_by_name_in_new_tables(tables):
+    trained = tables.load(NUMBERED, "payer,payee,stars\n0,7,1\n7,0,2\n")
+    new = tables.load(NUMBERED, "stars,payee,payer\n1,7,0\n2,0,7\n", like=trained.layout)
+    assert new.fingerprint == trained.fingerprint
+
+
+def test_a_table_in_memory_gets_advice():
+    with pytest.raises(InputError, match="nodes= takes a name or a path, not a DataFrame"):
+        load(nodes=pd.DataFrame({"id": [1, 2]}), edges="edges.csv")
 
 
 def test_no_edges(tables):

@@ -13,6 +13,7 @@ from tfgnn_agg.data.raw import NUMBERS, WORDS, Labels, Values, check_finite, is_
 from tfgnn_agg.data.readers import numerals
 from tfgnn_agg.data.readers.table import Table, is_unnamed, plain_name
 from tfgnn_agg.data.summary import listing
+from tfgnn_agg.data.targets import class_keys
 
 Features = tuple[dict[str, Values], dict[str, list[str]]]  # Each feature's values, and its columns.
 LabelDetector = Callable[[np.ndarray], bool]
@@ -49,8 +50,8 @@ def label_detector(cells: Labels, labels: Labels) -> LabelDetector:
     from pandas import factorize  # Numbers values by first appearance, so columns that rename each other are equal.
 
     rows = np.flatnonzero(cells.text != "")
-    classes, numbers = factorize(cells.text[rows])[0], cells.numbers
-    counts = np.bincount(factorize(labels.text[labels.text != ""])[0], minlength=1)
+    classes, numbers = factorize(class_keys(cells)[rows])[0], cells.numbers
+    counts = np.bincount(factorize(class_keys(labels)[labels.text != ""])[0], minlength=1)
     enough = bool(counts.sum() >= _MANY and counts.sum() - counts.max() >= 5)  # A rare flag may match by chance.
 
     def is_label(values: np.ndarray) -> bool:
@@ -113,7 +114,7 @@ def read_like(table: Table, wanted: Layout) -> Features:
             if not (column := table.find(name)):
                 raise table.lacks(name, "that the model was trained on")
             if wanted[feature]["kind"] == "categorical":
-                values.append(table.text(column))
+                values.append(_categories(table, column))
                 continue
             numbers, is_text = numerals.parse(table, column, flags=True)
             if is_text.any():
@@ -153,7 +154,14 @@ def _read_column(table: Table, column: str) -> np.ndarray | str:
         return "the same in every row"
     if distinct == len(filled) > 2 or (distinct > _MANY and 2 * distinct >= len(filled)):
         return "names or ids"
-    return table.text(column)
+    return _categories(table, column)
+
+
+def _categories(table: Table, column: str) -> np.ndarray:
+    """Returns the cells as typed, but codes without the ".0" that pandas gives them all when one of them is missing."""
+    cells = table.strings(column)
+    as_floats = pc.all(pc.match_substring_regex(cells, r"^(-?\d+\.0)?$")).as_py()
+    return (pc.replace_substring(cells, ".0", "") if as_floats else cells).to_numpy()
 
 
 def _as_float32(table: Table, column: str, numbers: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from tfgnn_agg.data.raw import Labels, Parts
 from tfgnn_agg.data.readers import numerals
 from tfgnn_agg.data.readers.table import Table, plain_name
+from tfgnn_agg.data.splits import is_drawn
 from tfgnn_agg.errors import InputError
 
 UNASSIGNED = -1
@@ -25,12 +26,15 @@ def read(table: Table, chosen: str | None, labels: Labels | None) -> tuple[dict[
         chosen: The `--split` option. If it names a column, that has to be a valid split.
         labels: Rows without a label may have any value in a split column.
     """
-    required = table.find(chosen or "split") if table.has_header else None
     masks = _find_masks(table)
     used = set(masks) | {column for column in table.columns if _NEVER_FEATURES.fullmatch(plain_name(column))}
+    naming = {column for column in table.columns if _names_parts(table, column)}
+    required = table.find(chosen or "split") if table.has_header else None
+    if chosen and is_drawn(chosen) and required not in naming:
+        return {}, used | naming
     splits = {}
     for column in sorted(table.columns, key=lambda column: column != required):
-        if column == required or _names_parts(table, column):
+        if column == required or column in naming:
             used.add(column)
             cells = table.text(column)
             parts = np.array([PART_OF.get(cell.lower(), UNASSIGNED) for cell in cells], np.int8)
@@ -42,7 +46,7 @@ def read(table: Table, chosen: str | None, labels: Labels | None) -> tuple[dict[
                 )
             if (parts != UNASSIGNED).any():
                 splits[chosen if chosen and column == required else column] = parts
-    if masks:
+    if masks and chosen not in splits:
         splits["masks"] = _from_masks(table, masks)
     return splits, used
 

@@ -18,8 +18,9 @@ from tfgnn_agg.data.source import Source
 from tfgnn_agg.data.summary import listing
 from tfgnn_agg.errors import InputError
 
+_NODE_ROLES = ("label", "graph_id", "id")
 _ID_NAMES = ("id", "node_id", "nodeid", "node")
-_LABEL_NAMES = ("label", "target", "class", "y")
+_LABEL_NAMES = ("label", "target", "class")
 _END_NAMES = (
     ("#source", "#target"),
     *(
@@ -35,7 +36,8 @@ _NOT_ENDS = ("id", "edge_id", "index", "weight")
 
 def read(source: Source, like: Layout | None) -> RawData:
     assert source.nodes and source.edges
-    names = [source.id, source.label, source.graph_id, *(like["roles"].values() if like else ()), *_ID_NAMES, "label"]
+    remembered = [like["roles"].get(role) for role in _NODE_ROLES] if like else []
+    names = [source.id, source.label, source.graph_id, *remembered, *_ID_NAMES, "label"]
     known = {plain_name(name) for name in names if name and not numerals.is_number(name)}
     nodes = table_files.read(source.nodes, functools.partial(_is_node_header, known))
     roles = _find_roles(nodes, source, like)
@@ -49,10 +51,14 @@ def join(nodes: Table, edges: Table, roles: dict[str, str], source: Source, like
     limits.check(len(edges), limits.MAX_EDGES, f"edges in {edges.name}")
     if not len(nodes):
         raise InputError(f"{nodes.name} has no rows below its header.")
-    ends, end_columns = _find_nodes(nodes, edges, roles, source.drop_unknown_edges)
+    graph_column = edges.find(roles["graph_id"]) if "graph_id" in roles else None
+    named_ends = _named_ends(edges, like)
+    end_names = named_ends or _guess_ends(edges, nodes.strings(roles["id"]), graph_column)
+    ends = _find_nodes(nodes, edges, roles, end_names, graph_column, source.drop_unknown_edges)
+    end_columns = {*end_names, graph_column or ""}
     labels = node_labels = columns.read_labels(nodes, roles["label"]) if "label" in roles else None
     parts, split_names = split_columns.read(nodes, source.split, labels)
-    notes = columns.left_out(nodes, "a split", sorted(split_names))
+    notes = [] if like else columns.left_out(nodes, "a split", sorted(split_names))
 
     graph_ids, graph = None, np.zeros(len(nodes), np.int32)
     if "graph_id" in roles:
@@ -78,7 +84,7 @@ def join(nodes: Table, edges: Table, roles: dict[str, str], source: Source, like
 
     answers = {edges.find(name) for name in skip - {roles["id"]} if edges.has_header}
     repeated = [column for column in edges.columns if column in answers - end_columns]
-    notes += columns.left_out(edges, "named like the label or the split", repeated)
+    notes += [] if like else columns.left_out(edges, "named like the label or the split", repeated)
     features, names = _features(edges, {*end_columns, *repeated}, like["edge_sets"].get(EDGES) if like else None, notes)
     if not (known := (ends >= 0).all(0)).all():
         notes.append(f"Dropped {np.count_nonzero(~known):,} edges to nodes that are not in {nodes.name}.")
@@ -90,7 +96,7 @@ def join(nodes: Table, edges: Table, roles: dict[str, str], source: Source, like
         labels=labels,
         graph_ids=graph_ids,
         splits={name: split_columns.as_rows(part) for name, part in parts.items()},
-        roles=roles,
+        roles=roles if named_ends else roles | {"source": end_names[0], "target": end_names[1]},
         notes=tuple(notes),
     )
 
@@ -130,7 +136,7 @@ def _find_roles(nodes: Table, source: Source, like: Layout | None) -> dict[str, 
     roles = {}
     forms = like["node_sets"].get(NODES, {}).values() if like else ()
     features = {nodes.find(name) for form in forms for name in form["columns"]}
-    for role in ("label", "graph_id", "id"):
+    for role in _NODE_ROLES:
         given, remembered = getattr(source, role), like["roles"].get(role) if like else None
         # New files are read by name alone: without its labels, a file's last column is another one.
         found = [given and (nodes.find if like else nodes.choose)(given), remembered and nodes.find(remembered)]
@@ -139,10 +145,7 @@ def _find_roles(nodes: Table, source: Source, like: Layout | None) -> dict[str, 
         elif (given and not like) or (role == "graph_id" and remembered):
             raise nodes.lacks(given or str(remembered), f"for --{role.replace('_', '-')}")
     if "label" not in roles and not like:
-        default = nodes.find_any(_LABEL_NAMES) if nodes.has_header else nodes.choose("last")
-        if not default:
-            raise InputError(f"Name the column to predict with --label: one of {listing(list(nodes.columns), 12)}.")
-        roles["label"] = default
+        roles["label"] = _default_label(nodes)
     if "id" not in roles:
         free = [column for column in nodes.columns if column not in roles.values() and column not in features]
         if not free:
@@ -151,6 +154,17 @@ def _find_roles(nodes: Table, source: Source, like: Layout | None) -> dict[str, 
     if len(set(roles.values())) < len(roles):
         raise InputError(f"--id, --label and --graph-id must be different columns, not {', '.join(roles.values())}.")
     return roles
+
+
+def _default_label(nodes: Table) -> str:
+    if not nodes.has_header:
+        return list(nodes.columns)[-1]
+    found = list(filter(None, map(nodes.find, _LABEL_NAMES)))
+    if not found and not nodes.find("x"):  # Beside an x, a y may be a coordinate.
+        found = list(filter(None, [nodes.find("y")]))
+    if len(found) != 1:
+        raise InputError(f"Name the column to predict with --label: one of {listing(list(nodes.columns), 12)}.")
+    return found[0]
 
 
 def _first_distinct(nodes: Table, free: list[str]) -> str:
@@ -198,11 +212,11 @@ def _row_of_each_graph(nodes: Table, column: str, graph: np.ndarray, values: np.
     return rows
 
 
-def _find_nodes(nodes: Table, edges: Table, roles: dict[str, str], drop_unknown: bool) -> tuple[np.ndarray, set[str]]:
-    """Returns `[2, edges]` rows of the node table, -1 for an unknown node, and the edge table's columns for them."""
+def _find_nodes(
+    nodes: Table, edges: Table, roles: dict[str, str], names: list[str], graph_column: str | None, drop_unknown: bool
+) -> np.ndarray:
+    """Returns `[2, edges]` rows of the node table, -1 for an unknown node. `names` are the columns of the ends."""
     ids = _filled(nodes, roles["id"])
-    graph_column = edges.find(roles["graph_id"]) if "graph_id" in roles else None
-    names = _find_ends(edges, ids, graph_column)
     ends = [edges.strings(name) if drop_unknown else _filled(edges, name) for name in names]
     keys = [ids, *ends]
     if graph_column:  # Then ids need to be distinct only within a graph.
@@ -230,18 +244,27 @@ def _find_nodes(nodes: Table, edges: Table, roles: dict[str, str], drop_unknown:
             f'{edges.where(row)}: {("source", "target")[end]} "{ends[end][row]}" is not in the id column '
             f'"{roles["id"]}" of {nodes.name} ({unknown.sum():,} such edges). {fix}'
         )
-    return rows, {*names, graph_column or ""}
+    return rows
 
 
-def _find_ends(edges: Table, ids: pa.ChunkedArray, graph_column: str | None) -> list[str]:
-    """Returns the source and target columns: by their names, or else the first two that hold node ids."""
-    for pair in _END_NAMES:
+def _named_ends(edges: Table, like: Layout | None) -> list[str] | None:
+    """Returns the source and target columns, if they have the names that they had in training, or usual ones."""
+    remembered = [(like["roles"]["source"], like["roles"]["target"])] if like and "source" in like["roles"] else []
+    for pair in (*remembered, *_END_NAMES):
         if len(found := list(filter(None, map(edges.find, pair)))) == 2:
             return found
+    return None
+
+
+def _guess_ends(edges: Table, ids: pa.ChunkedArray, graph_column: str | None) -> list[str]:
+    """Returns the first two columns that hold node ids."""
     free = [c for c in edges.columns if c != graph_column and not is_unnamed(c) and plain_name(c) not in _NOT_ENDS]
     if len(free) > 2 and len(edges):
         with_ids = [c for c in free if pc.mean(pc.is_in(edges.strings(c)[:1000], ids).cast(pa.int8())).as_py() > 0.5]
-        free = with_ids if len(with_ids) == 2 else free if with_ids[:2] == free[:2] else []
+        # Where ids are numbers, years and ratings pass for them too, but take fewer values than the ends do.
+        spread = [len(edges.strings(c).unique()) for c in with_ids] if len(with_ids) > 2 and edges.has_header else []
+        leading = with_ids[:2] == free[:2] and (not spread or min(spread[:2]) >= max(spread[2:]))
+        free = with_ids if len(with_ids) == 2 or leading else []
     if len(free) < 2:
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold node ids: it has {listing(list(edges.columns))}. "
