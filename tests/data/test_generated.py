@@ -2,8 +2,10 @@
 
 import networkx as nx
 import numpy as np
+import pytest
 
-from tfgnn_agg.data import generated
+from tfgnn_agg.data import generated, load
+from tfgnn_agg.data.readers import npz
 
 
 def draw(task, p=0.05):
@@ -58,3 +60,10 @@ def test_betweenness():
 def test_effective_size():
     graph, _, targets = draw(generated.effective_size, p=0.2)
     assert_unit_range(targets, [len(graph[i]) - 2 * graph.subgraph(graph[i]).size() / len(graph[i]) for i in graph])
+
+
+@pytest.mark.parametrize("name", ["top2-gap", "feature-contrast", "top2-pooling", "effective-size-100"])
+def test_a_run_can_store_the_graph(name, tmp_path):
+    data = load(name)
+    npz.write(tmp_path / "graph.npz", data)
+    assert load(tmp_path / "graph.npz", like=data.layout).fingerprint == data.fingerprint

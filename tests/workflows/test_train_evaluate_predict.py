@@ -50,7 +50,7 @@ def snapshot(folder):
 def test_the_run_folder(run):
     assert sorted(path.name for path in run.path.glob("[!.]*")) == [
         *("checkpoints", "config.json", "history.json", "logs"),
-        *("metrics.json", "model.keras", "report.html", "saved_model"),
+        *("metrics.json", "model.keras", "report.html", "saved_model", "split.npz"),
     ]
     metrics = json.loads((run.path / "metrics.json").read_text())
     assert {part: set(values) for part, values in metrics.items()} == dict.fromkeys(
@@ -88,6 +88,24 @@ def test_without_out_a_second_run_gets_its_own_folder(copy):
 def test_evaluate_repeats_the_stored_metrics_after_the_run_has_moved(run, tmp_path):
     moved = shutil.copytree(run.path, tmp_path / "deep" / "elsewhere")
     assert tfgnn_agg.evaluate(moved) == run.metrics
+
+
+def test_a_run_outlives_a_change_in_numpys_random_streams(run, project, tmp_path, monkeypatch):
+    with small_models():
+        generated = tfgnn_agg.train("betweenness-100", model="mlp", epochs=1, out=tmp_path, verbose=False)
+    monkeypatch.setattr(np.random, "default_rng", lambda seed: np.random.Generator(np.random.MT19937(seed)))
+    assert tfgnn_agg.evaluate(generated) == generated.metrics
+    assert tfgnn_agg.evaluate(run) == run.metrics
+    loaded = tfgnn_agg.load(run.sources[0], like=run.config["layout"])
+    assert loaded.split.test.tolist() != run.split.test.tolist() == run.load_data(loaded).split.test.tolist()
+
+
+def test_new_data_needs_no_valid_split_and_its_notes_are_told(run, tmp_path, capsys):
+    source = toy_tables.people(tmp_path, count=30, seed=1)
+    header, *rows = toy_tables.read_csv(source.nodes)
+    toy_tables.write_csv(tmp_path / "nodes.csv", [[*header, "split"], *([*row, "june"] for row in rows[1:])])
+    assert run.load_data(source, drop_unknown_edges=True).num_rows == 29
+    assert capsys.readouterr().err == "Note: Dropped 2 edges to nodes that are not in nodes.csv.\n"
 
 
 def test_data_that_moved_is_found_with_the_run_or_by_name(run, project, tmp_path):
@@ -148,7 +166,7 @@ def test_a_new_table_may_be_reordered_and_unlabelled(run, project, tmp_path):
 
 def test_predict_replaces_neither_the_data_nor_the_run(copy):
     before = snapshot(copy)
-    for out in ("data/nodes.csv", "run/model.keras", "run"):
+    for out in ("data/nodes.csv", "run/model.keras", "run/checkpoints/latest.npz", "run"):
         with pytest.raises(InputError, match="Choose another"):
             tfgnn_agg.predict("run", out=out)
     assert snapshot(copy) == before

@@ -3,18 +3,23 @@
 import dataclasses
 import functools
 import os
+import sys
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
 from tfgnn_agg import files
-from tfgnn_agg.data import layout
+from tfgnn_agg.data import catalog, layout
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.data.loading import load
+from tfgnn_agg.data.readers import npz
+from tfgnn_agg.data.readers.damage import readable
 from tfgnn_agg.data.shards import Shards
 from tfgnn_agg.data.source import Source, as_source
+from tfgnn_agg.data.splits import RANDOM, Split
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.keras3.presets import Preset
@@ -23,6 +28,8 @@ from tfgnn_agg.training import folders
 
 CHECKPOINTS = "checkpoints"
 LOGS = "logs"
+SPLIT = "split.npz"
+GENERATED_GRAPH = "graph.npz"
 HISTORY = "history.json"
 MODEL = "model.keras"
 SAVED_MODEL = "saved_model"
@@ -44,6 +51,16 @@ def remember_source(source: Source | None, folder: Path) -> dict[str, Any] | Non
         "options": {name: value for name, value in options.items() if value},
         "relative_paths": {name: os.path.relpath(path, folder.resolve()) for name, path in paths.items()},
     }
+
+
+def keep_draws(folder: Path, data: GraphData | Shards, source: Source | None) -> None:
+    """Stores the split and any generated graph. NumPy does not promise that a seed will draw them again."""
+    with files.atomic(folder / SPLIT) as temporary:
+        split = data.split
+        np.savez_compressed(temporary, train=split.train, validation=split.validation, test=split.test, name=split.name)
+    if source and source.name in catalog.GENERATED and isinstance(data, GraphData):
+        with files.atomic(folder / GENERATED_GRAPH) as temporary:
+            npz.write(temporary, data)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,9 +107,17 @@ class Run:
             )
         return keras.saving.load_model(self.path / MODEL, compile=False)
 
+    @functools.cached_property
+    def split(self) -> Split:
+        """The rows of the training data that trained, validated and tested."""
+        with readable(str(self.path / SPLIT)), np.load(self.path / SPLIT) as stored:
+            return Split(stored["train"], stored["validation"], stored["test"], str(stored["name"]))
+
     @property
     def sources(self) -> list[Source]:
         """Where the training data may be: moved along with this folder, or where it was. None for a Python object."""
+        if (self.path / GENERATED_GRAPH).exists():
+            return [Source(str(self.path / GENERATED_GRAPH))]
         if not (stored := self.config["source"]):
             return []
         moved = {name: os.path.normpath(self.path / path) for name, path in stored["relative_paths"].items()}
@@ -119,25 +144,27 @@ class Run:
         """
         if isinstance(source, GraphData):
             self._check(source, 'Pass its source instead, or load it with like=run.config["layout"].')
-            return source
-        if not options and (source is None or source == Source()):
+            return self._with_own_split(source)
+        if as_source(source, **options) == Source():
             return self._training_data()
-        read = functools.partial(self._read, source, labelled=labelled)
-        stored = self.sources[0] if self.sources else Source()
-        if labelled and stored.split:
-            try:  # These may be the training files in a new place, and then they get the run's split.
-                if self.was_trained_on(data := read(**options | {"split": stored.split})):
-                    return data
-            except InputError:
-                pass  # New data need not have that split.
-        return read(**options)
+        data = self._read(source, labelled=labelled, **options)
+        for note in data.notes:
+            print(f"Note: {note}", file=sys.stderr)
+        return data
 
     def was_trained_on(self, data: GraphData | Shards) -> bool:
         """Returns whether the graphs, features, labels and split are all those of the training."""
         return data.fingerprint == self.config["settings"]["data"]
 
     def _read(self, source: Any, **options: Any) -> GraphData:
-        return load(source, seed=self.config["settings"]["seed"], like=self.config["layout"], **options)
+        options["split"] = RANDOM  # Any split column is left unread: new data need not have one that makes sense.
+        data = load(source, seed=self.config["settings"]["seed"], like=self.config["layout"], **options)
+        return self._with_own_split(data)
+
+    def _with_own_split(self, data: GraphData) -> GraphData:
+        """Gives the training data the run's split, wherever it now is. Other data stays as it is."""
+        split = dataclasses.replace(data, split=self.split)
+        return split if len(data.labelled) and self.was_trained_on(split) else data
 
     def _training_data(self) -> GraphData:
         if not self.sources:

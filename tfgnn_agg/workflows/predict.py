@@ -11,7 +11,6 @@ import pandas as pd
 from tfgnn_agg import files, training
 from tfgnn_agg.data.source import as_source
 from tfgnn_agg.errors import InputError
-from tfgnn_agg.training import folders, runs
 
 # A spreadsheet reads a signed number as a number, and a sign alone as text.
 _FORMULA = re.compile(r"\s*(?![+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?%?\s*\Z)[=+\-@]\s*\S")
@@ -57,7 +56,8 @@ def escape_formula(text: str) -> str:
 
 
 def _refuse_to_replace_input(out: Path, run: training.Run, source: Any) -> None:
-    read = [run.path / name for name in (folders.CONFIG, runs.METRICS, runs.MODEL)]
-    read += [Path(path).expanduser() for each in (*run.sources, source) if each for path in each.paths.values()]
-    if out.exists() and any(path.exists() and out.samefile(path) for path in read):
+    read = [Path(path).expanduser() for each in (*run.sources, source) if each for path in each.paths.values()]
+    # Earlier predictions may lie in the run's folder or the data's. Nothing else there is a CSV file.
+    places = [out] if out.suffix.lower() == ".csv" else [out, *out.resolve().parents]
+    if out.exists() and any(path.exists() and place.samefile(path) for path in (run.path, *read) for place in places):
         raise InputError(f"{out} is part of the run or of its data, and would be lost. Choose another --out.")

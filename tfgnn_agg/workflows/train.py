@@ -48,7 +48,7 @@ def train(
     The same call resumes an interrupted run, and leaves a finished one as it is. A different one is refused.
 
     Args:
-        data: Whatever `tfgnn_agg.load` takes or returns, or a folder of samples. By default the generated task `top2-gap`.
+        data: Whatever `tfgnn_agg.load` takes or returns, or a folder of samples. By default the task `top2-gap`.
         model: A preset's name.
         out: The run folder. By default a new one under `runs/`, or this call's unfinished one there.
         seed: Decides the initial weights, dropout, the order of batches, and any random split or generated graph.
@@ -95,6 +95,7 @@ def train(
             return json.dumps([runs.is_finished(folder), settings]).encode()
 
         def write() -> bytes:
+            runs.keep_draws(folder, loaded, source)
             _write_results(folder, fitted, loaded, f"{model} on {name}", settings)
             return b""
 

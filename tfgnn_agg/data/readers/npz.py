@@ -9,9 +9,11 @@ import scipy.sparse
 
 from tfgnn_agg.data import limits
 from tfgnn_agg.data.assembly import adjacency_graph, single_graph
-from tfgnn_agg.data.raw import Labels, Parts, RawData
+from tfgnn_agg.data.graph_data import GraphData
+from tfgnn_agg.data.raw import EDGES, NODES, Labels, Parts, RawData
 from tfgnn_agg.errors import InputError
 
+_CSR_PARTS = ("data", "indices", "indptr", "shape")
 _MASKS = ("train_masks", "val_masks", "test_masks")
 
 
@@ -34,6 +36,17 @@ def read(path: Path) -> RawData:
         )
 
 
+def write(path: Path, data: GraphData) -> None:
+    """Writes one graph with a single matrix of node features, in the CSR layout."""
+    edges, (features,) = data.edge_sets[EDGES], data.node_sets[NODES].features.values()
+    matrices = {
+        "adj": scipy.sparse.csr_array((np.ones(edges.total, bool), (edges.target, edges.source)), (data.num_rows,) * 2),
+        "attr": scipy.sparse.csr_array(features),
+    }
+    arrays = {f"{name}_{part}": getattr(matrix, part) for name, matrix in matrices.items() for part in _CSR_PARTS}
+    np.savez_compressed(path, labels=data.labels, **arrays)
+
+
 def _from_edge_list(arrays: Any, path: Path) -> RawData:
     edges, features, labels = arrays["edges"], arrays.get("node_features"), _labels(arrays, "node_labels")
     if edges.ndim != 2 or 2 not in edges.shape:
@@ -51,8 +64,8 @@ def _from_edge_list(arrays: Any, path: Path) -> RawData:
 
 
 def _csr(arrays: Any, prefix: str) -> scipy.sparse.csr_array:
-    parts = tuple(arrays[f"{prefix}_{part}"] for part in ("data", "indices", "indptr"))
-    matrix = scipy.sparse.csr_array(parts, shape=tuple(arrays[f"{prefix}_shape"]))
+    *parts, shape = (arrays[f"{prefix}_{part}"] for part in _CSR_PARTS)
+    matrix = scipy.sparse.csr_array(tuple(parts), shape=tuple(shape))
     matrix.check_format(full_check=True)  # SciPy's kernels trust the indices.
     return matrix
 
