@@ -1,6 +1,6 @@
 """Samples each node's neighbourhood with Apache Beam, into TFRecord shards that `tfgnn-agg train --data` streams.
 
-python -m pipelines.beam_sample --nodes=nodes.csv --edges=edges.csv --label=churned --out=samples -- --runner=FnApiRunner
+python -m pipelines.beam_sample --nodes=nodes.csv --edges=edges.csv --out=samples -- --runner=FnApiRunner
 
 What follows `--` goes to Beam.
 """

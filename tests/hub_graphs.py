@@ -1,4 +1,4 @@
-"""Loaded data with all that makes sampling hard: hubs, lone nodes, self loops, parallel edges and every kind of feature."""
+"""Data that is hard to sample: hubs, lone nodes, self loops, parallel edges and every kind of feature."""
 
 import numpy as np
 import scipy.sparse

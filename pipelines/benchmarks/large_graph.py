@@ -1,5 +1,7 @@
 """Trains on samples of a generated graph the size of Reddit, and records an epoch's time and the peak memory.
 
+The last two columns are the trained model's validation accuracy, reading all neighbours and reading a sample.
+
 python -m pipelines.benchmarks.large_graph --scales 0.1,1 --models mask,goat
 """
 
@@ -11,13 +13,14 @@ from absl import app, flags
 
 import tfgnn_agg
 from pipelines.benchmarks.processes import in_new_process, peak_gigabytes
-from tfgnn_agg import files
+from tfgnn_agg import files, training
 
 _SCALES = flags.DEFINE_list("scales", ["0.1", "1"], "Sizes, as shares of Reddit's nodes and edges.")
 _MODELS = flags.DEFINE_list("models", ["mask", "goat"], "The presets to train.")
 _EPOCHS = flags.DEFINE_integer("epochs", 2, "Epochs to train. The first one also traces and compiles.")
 
 NODES, EDGES, FEATURES, CLASSES = 233_000, 11_600_000, 602, 41
+FAN_OUT = (25, 10)
 SPLIT = "65.3/10.2/24.5"
 HOMOPHILY = 0.5  # The share of edges that are drawn within a class. The others join any two nodes.
 SIGNAL = 0.1  # The deviation of a class's mean features. The noise has deviation 1.
@@ -48,16 +51,20 @@ def write(scale: float, path: Path) -> None:
 def train(path: Path, model: str, epochs: int) -> str:
     """Returns a row of the table for a whole `train` call: loading, epochs with validation, the test and the export."""
     out = path.with_name(model)
-    run = tfgnn_agg.train(path, split=SPLIT, model=model, fan_out=[25, 10], epochs=epochs, out=out, verbose=False)
+    run = tfgnn_agg.train(path, split=SPLIT, model=model, fan_out=FAN_OUT, epochs=epochs, out=out, verbose=False)
     peak = peak_gigabytes()
     history = files.read_json(out / "history.json")["epochs"]
     seconds = " | ".join(f"{history['seconds'][epoch]:.1f}" for epoch in (0, -1))
-    return f"{seconds} | {history['input_wait'][-1]:.1%} | {peak:.1f} | {run.metrics['validation']['accuracy']:.3f}"
+    data = run.load_data()
+    rows = data.split.validation
+    scores = (run.scorer.sampling(fan_out)(data, rows) for fan_out in (None, FAN_OUT))
+    accuracies = " | ".join(f"{training.measure(data.task, data.labels[rows], x)['accuracy']:.3f}" for x in scores)
+    return f"{seconds} | {history['input_wait'][-1]:.1%} | {peak:.1f} | {accuracies}"
 
 
 def main(_: list[str]) -> None:
-    print("| Size | Model | First epoch, s | Last epoch, s | Waiting for input | Peak GB | Validation accuracy |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Size | Model | First epoch, s | Last epoch, s | Waiting for input | Peak GB | Whole graph | Sampled |")
+    print("|---" * 8 + "|")
     for scale in _SCALES.value:
         with tempfile.TemporaryDirectory() as folder:
             in_new_process(write, float(scale), path := Path(folder, "graph.npz"))

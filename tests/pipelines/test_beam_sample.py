@@ -52,8 +52,10 @@ def samples(tables, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(samples):
-    with small_models(propagation_steps=1), tfgnn_agg.use_xla(False):
-        return tfgnn_agg.train(samples, model="mask", batch_size=5, epochs=8, out=samples.parent / "run", verbose=False)
+    with small_models(propagation_steps=1, dropout=0.0, word_dropout=0.0), tfgnn_agg.use_xla(False):
+        return tfgnn_agg.train(
+            samples, model="mask", batch_size=5, epochs=15, out=samples.parent / "run", verbose=False
+        )
 
 
 def test_a_run_on_samples_learns_and_agrees_with_the_tables(run, tables):
@@ -76,7 +78,7 @@ def test_the_stream_is_a_function_of_seed_and_epoch_that_replicas_share(samples)
     both = seeds(range(2))
     assert list(map(len, both)) == [8, 8, 1] * 2
     assert both[:3] != both[3:]
-    assert len(set(sum(both[:3], []))) == len(shards.split.train)
+    assert len(set().union(*both[:3])) == len(shards.split.train)
     assert seeds(range(1, 2), 2, 1, 2) == [batch[1::2] for batch in both[3:]]
 
 

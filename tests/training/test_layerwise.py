@@ -13,6 +13,7 @@ from tfgnn_agg.keras3.hops import SampleModel
 from tfgnn_agg.training import layerwise
 from tfgnn_agg.training.feeds import Samples
 from tfgnn_agg.training.learner import Blueprint
+from tfgnn_agg.training.scoring import Scorer
 
 MIXED, FOLLOWERS = hub_graphs.marketplace(), hub_graphs.marketplace(["follows"])
 DEEP = {"reduce_type": "symmetric", "propagation_steps": 1, "jumping_knowledge": True}
@@ -58,7 +59,7 @@ def test_no_chunk_outgrows_its_size_and_later_passes_see_new_weights(monkeypatch
         return block
 
     monkeypatch.setattr(Sampler, "sample", counting)
-    passes = training.Scorer(model).passes(FOLLOWERS, np.arange(40), 2)
+    passes = Scorer(model).passes(FOLLOWERS, np.arange(40), 2)
     first = next(passes)
     assert sum(sizes) == FOLLOWERS.num_edges > 2 * max(sizes)
     model.set_weights([2 * weight for weight in model.get_weights()])

@@ -8,6 +8,7 @@ from rigged_command import child, small_models
 import tfgnn_agg
 from tfgnn_agg import cli
 from tfgnn_agg.training import Run, sizing
+from tfgnn_agg.training.metrics import mean_loss
 from tfgnn_agg.training.state import Checkpoints
 
 NO_DROPOUT = {"dropout": 0.0}  # Replicas draw other masks than one device does.
@@ -32,7 +33,8 @@ def run_here(arguments):
 
 @pytest.fixture(scope="module")
 def run(command, tmp_path_factory):
-    assert run_here(command(folder := tmp_path_factory.mktemp("run"))) == 0
+    folder = tmp_path_factory.mktemp("run")
+    assert run_here(command(folder)) == 0
     return Run.open(folder)
 
 
@@ -66,6 +68,19 @@ def test_two_devices_match_one(command, run, tmp_path):
     assert process.returncode == 0 and "on 2 devices" in out, errors
     for found, expected in zip(Run.open(tmp_path).model.get_weights(), run.model.get_weights(), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_an_rnn_is_scored_on_samples_like_those_it_was_trained_on(people, run, tmp_path):
+    with small_models(), tfgnn_agg.use_xla(False):
+        goat = tfgnn_agg.train(people, model="goat", fan_out=[1], epochs=1, out=tmp_path, verbose=False)
+        data = goat.load_data()
+        sampled = goat.scorer(data, np.arange(data.num_rows))
+        assert tfgnn_agg.evaluate(goat) == goat.metrics
+    assert not np.allclose(sampled, goat.model(data.graph), atol=1e-3)
+    history = json.loads((tmp_path / "history.json").read_text())["epochs"]
+    rows = data.split.validation
+    assert history["val_loss"] == pytest.approx([mean_loss(data.task, data.labels[rows], sampled[rows], 1)], rel=1e-5)
+    assert run.config["scoring_fan_out"] is None
 
 
 def test_compare_samples_by_itself_where_memory_is_short(people, tmp_path, monkeypatch, capsys):

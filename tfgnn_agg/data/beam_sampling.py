@@ -146,7 +146,7 @@ def _seed(row: Mapping[str, Any]) -> tuple[bytes, executor_lib.Values]:
     return b"%d/%d" % (row[_PART], row[_ID]), [[np.array([b"%d" % row[_ID]], object), np.array([1], np.int64)]]
 
 
-def _record(key: bytes, sample: tf.train.Example) -> Iterator[beam.pvalue.TaggedOutput]:
+def _record(key: bytes, sample: tf.train.Example) -> Iterator[Any]:
     part, row = map(int, key.split(b"/"))
     source, target = (f"edges/{EDGES}.{end}" for end in (tfgnn.SOURCE_NAME, tfgnn.TARGET_NAME))
     renamed = {source: target, target: source}

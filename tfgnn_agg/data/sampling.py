@@ -163,4 +163,6 @@ def _hash(key: tf.Tensor, *columns: tf.Tensor) -> tf.Tensor:
 
 def _fields(features: Mapping[str, Any], positions: tf.Tensor, more: Mapping[str, tf.Tensor]) -> dict[str, Any]:
     gathered = {name: tf.gather(values, positions) for name, values in features.items()}
-    return {"sizes": tf.shape(positions), "features": gathered | dict(more)}
+    # tf.distribute refuses a dataset unless its spec also fits a graph of no components.
+    sizes = tf.compat.v1.placeholder_with_default(tf.shape(positions), [None])
+    return {"sizes": sizes, "features": gathered | dict(more)}

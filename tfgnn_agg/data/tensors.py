@@ -1,6 +1,7 @@
 """NumPy graphs as one GraphTensor, and any choice of its components as another."""
 
 import dataclasses
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,7 +38,7 @@ class GraphStore:
             )
             self._node_starts = {name: _starts(nodes) for name, nodes in node_sets.items()}
             self._edge_starts = {name: _starts(edges) for name, edges in edge_sets.items()}
-        self.spec = self.graph.spec.relax(num_components=True, num_nodes=True, num_edges=True)
+        self.spec = _relax(self.graph.spec)
         self.take = tf.function(self._take, input_signature=[tf.TensorSpec([None], tf.int32)], autograph=False)
 
     def nodes_of(self, node_set: str, graphs: tf.Tensor) -> tf.Tensor:
@@ -88,6 +89,19 @@ def as_tensors(arrays: Mapping[str, Values]) -> dict[str, Any]:
         else:
             features[name] = tf.constant(values, tf.string if values.dtype == object else None)
     return features
+
+
+def _relax(spec: tfgnn.GraphTensorSpec) -> tfgnn.GraphTensorSpec:
+    """TF-GNN's `relax` makes tf.nest warn of TF-GNN's own mapping type, which no user can act on."""
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        return "Mapping types may not work well" not in record.getMessage()
+
+    tf.get_logger().addFilter(is_wanted)
+    try:
+        return spec.relax(num_components=True, num_nodes=True, num_edges=True)
+    finally:
+        tf.get_logger().removeFilter(is_wanted)
 
 
 def _fields(items: ItemSet) -> dict[str, object]:

@@ -5,14 +5,13 @@ from tfgnn_agg.training.folders import claim
 from tfgnn_agg.training.loop import Fit, fit
 from tfgnn_agg.training.metrics import decode, main_metric, measure
 from tfgnn_agg.training.runs import Run
-from tfgnn_agg.training.scoring import Scorer, score_parts, score_rows
+from tfgnn_agg.training.scoring import score_parts, score_rows
 from tfgnn_agg.training.strategies import make_strategy
 
 __all__ = [
     "Feed",
     "Fit",
     "Run",
-    "Scorer",
     "claim",
     "decode",
     "fit",

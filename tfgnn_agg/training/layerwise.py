@@ -17,9 +17,18 @@ from tfgnn_agg.ops import xla
 
 CHUNK_SIZE = 2**19  # In edges. A node with more is a chunk of its own.
 _EDGES_PER_NODE = 32  # What a node counts as, since it brings its raw features or several states.
+_RECURRENT = ("goat", "goat-paper", "goat-random", "sage-lstm")
 
 Positions = dict[str, np.ndarray]  # For each node set, some of its nodes in ascending order.
 States = dict[str, dict[str, tf.Tensor]]  # For each node set, `POSITION` and the features that stages have made.
+
+
+def scoring_fan_out(model_name: str, fan_out: Sequence[int] | None) -> Sequence[int] | None:
+    """Returns the fan-out to score with after training with `fan_out`, or None to read all neighbours.
+
+    A sum or a mean only gains from more neighbours, but an RNN misreads sequences far longer than it was trained on.
+    """
+    return fan_out if model_name in _RECURRENT else None
 
 
 def is_needed(data: GraphData, graphs_per_batch: int) -> bool:
@@ -39,7 +48,8 @@ class LayerByLayer:
     """
 
     def __init__(self, model: GraphModel, data: GraphData, fan_out: Sequence[int] | None = None) -> None:
-        self._data, self._sampler, self._fan_out = data, Sampler.for_model(data, model), fan_out
+        self._data, self._sampler = data, Sampler.for_model(data, model)
+        self._fan_out = fan_out and hops.fan_out_by_hop(model, fan_out)
         self._groups = hops.split_at_hops(model.stages)
         self._degrees = {
             name: np.bincount(edges.target, minlength=data.node_sets[edges.target_set].total)
@@ -51,7 +61,7 @@ class LayerByLayer:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """Returns the scores of ascending `rows`."""
-        *earlier, last = self._needed(rows)
+        earlier = self._needed(rows)[:-1]
         states: States = {}
         for index, needed in enumerate(earlier):
             states = {name: self._run(index, name, nodes, states) for name, nodes in needed.items()}
@@ -81,8 +91,9 @@ class LayerByLayer:
             with xla.prefer_xla():  # The compiled kernels make no [edges, width] tensor.
                 self._traces[index] = function.get_concrete_function(*specs)
         chunks = (none | {node_set: tf.constant(chunk, tf.int32)} for chunk in self._chunks(index, node_set, nodes))
-        results = [self._traces[index](receivers, states)[node_set] for receivers in chunks]
-        return tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *results)
+        # A result is a slice that would keep all its chunk's senders in memory, so it is copied.
+        results = [tf.nest.map_structure(np.array, self._traces[index](chunk, states)[node_set]) for chunk in chunks]
+        return tf.nest.map_structure(lambda *parts: tf.constant(np.concatenate(parts)), *results)
 
     def _chunks(self, index: int, node_set: str, nodes: np.ndarray) -> Iterator[np.ndarray]:
         sizes = np.full(len(nodes), _EDGES_PER_NODE)

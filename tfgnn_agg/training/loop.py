@@ -18,7 +18,7 @@ from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.keras3.presets import Preset
-from tfgnn_agg.training import metrics, progress, sizing, strategies
+from tfgnn_agg.training import layerwise, metrics, progress, sizing, strategies
 from tfgnn_agg.training.feeds import Feed, Samples, Stream, WholeGraphs
 from tfgnn_agg.training.learner import Blueprint, Learner, assign, borrow, read
 from tfgnn_agg.training.scoring import Scorer, score_parts
@@ -123,7 +123,9 @@ def fit(
         if log_dir and is_chief:
             listeners.append(stack.enter_context(progress.tensorboard_log(state, log_dir)))
 
-        records = _run_epochs(learner, feed, data, blueprint, seed, range(state.epochs, preset.epochs))
+        scored_on = layerwise.scoring_fan_out(preset.name, fan_out)
+        scorer = learner.scorer.sampling(scored_on)
+        records = _run_epochs(learner, scorer, feed, data, blueprint, seed, range(state.epochs, preset.epochs))
         while not state.stopped:
             record = next(records)
             _advance(state, record, blueprint, learner)
@@ -138,7 +140,7 @@ def fit(
             assign(target.variables, state.best_variables)
         # The metrics are those of the model that is kept, which computes in float32.
         held_out = {"validation": data.split.validation, "test": data.split.test}
-        scores = score_parts(Scorer(model) if mixed_precision else learner.scorer, data, held_out)
+        scores = score_parts(Scorer(model).sampling(scored_on) if mixed_precision else scorer, data, held_out)
     measured = {part: metrics.measure(data.task, data.labels[data.split.parts[part]], scores[part]) for part in scores}
     return Fit(model, blueprint.encoding, state.history, state.best_epoch, state.stopped, measured, scores)
 
@@ -154,13 +156,19 @@ def _feed(
 
 
 def _run_epochs(
-    learner: Learner, feed: Feed, data: GraphData | Shards, blueprint: Blueprint, seed: int, epochs: range
+    learner: Learner,
+    scorer: Scorer,
+    feed: Feed,
+    data: GraphData | Shards,
+    blueprint: Blueprint,
+    seed: int,
+    epochs: range,
 ) -> Iterator[dict[str, float]]:
     """Trains and validates an epoch at a time, and yields its record for the history."""
     strategy, steps = learner.model.distribute_strategy, feed.steps_per_epoch
     # One iterator serves all epochs, since starting one takes several times a small graph's epoch.
     batches = iter(strategy.distribute_datasets_from_function(lambda context: feed.batches(seed, epochs, context)))
-    validations = learner.scorer.passes(data, data.split.validation, len(epochs))
+    validations = scorer.passes(data, data.split.validation, len(epochs))
     labels = data.labels[data.split.validation]
 
     def validate() -> bytes:

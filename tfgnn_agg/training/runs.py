@@ -12,7 +12,7 @@ import keras
 import numpy as np
 
 from tfgnn_agg import files
-from tfgnn_agg.data import catalog, layout
+from tfgnn_agg.data import catalog, layout, summary
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.data.loading import load
 from tfgnn_agg.data.readers import npz
@@ -25,6 +25,7 @@ from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.keras3.presets import Preset
 from tfgnn_agg.task import Task
 from tfgnn_agg.training import folders
+from tfgnn_agg.training.scoring import Scorer
 
 CHECKPOINTS = "checkpoints"
 LOGS = "logs"
@@ -114,6 +115,11 @@ class Run:
             return Split(stored["train"], stored["validation"], stored["test"], str(stored["name"]))
 
     @property
+    def scorer(self) -> Scorer:
+        """Runs the model as its validation did: on all neighbours, or on a sample of them."""
+        return Scorer(self.model).sampling(self.config.get("scoring_fan_out"))
+
+    @property
     def sources(self) -> list[Source]:
         """Where the training data may be: moved along with this folder, or where it was. None for a Python object."""
         if (self.path / GENERATED_GRAPH).exists():
@@ -148,7 +154,7 @@ class Run:
         if as_source(source, **options) == Source():
             return self._training_data()
         data = self._read(source, labelled=labelled, **options)
-        for note in data.notes:
+        for note in (*data.notes, *summary.unknown_categories(data, self.model.stages[0].features)):
             print(f"Note: {note}", file=sys.stderr)
         return data
 

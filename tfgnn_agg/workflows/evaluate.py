@@ -29,5 +29,5 @@ def evaluate(
         parts = {"validation": loaded.split.validation, "test": loaded.split.test}
     else:
         parts = {"labelled": loaded.labelled}
-    scores = training.score_parts(training.Scorer(run.model), loaded, parts)
+    scores = training.score_parts(run.scorer, loaded, parts)
     return {name: training.measure(run.task, loaded.labels[rows], scores[name]) for name, rows in parts.items()}

@@ -35,7 +35,7 @@ def predict(
     if out is not None:
         _refuse_to_replace_input(Path(out), run, as_source(data, **options))
     loaded = run.open_data(data, labelled=False, **options)
-    predictions, probabilities = training.decode(run.task, training.score_rows(run.model, loaded))
+    predictions, probabilities = training.decode(run.task, run.scorer(loaded, np.arange(loaded.num_rows)))
     table = {"id": loaded.ids, "prediction": predictions}
     if probabilities is not None:
         table["prediction"] = np.array(run.task.class_names, object)[predictions]
