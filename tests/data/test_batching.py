@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import tensorflow as tf
+from tensorflow.python.platform import tf_logging
 
 from tfgnn_agg.data import batches, load, steps_per_epoch
 
@@ -65,3 +66,11 @@ def test_other_rows_have_no_weight_and_hide_their_labels():
 def test_no_tuning_thread_can_keep_an_iterator_from_being_freed():
     data = load("top2-gap")
     assert batches(data, data.split.train, epochs=2).options().autotune.enabled is False
+
+
+def test_making_a_graph_logs_no_warning(monkeypatch, caplog):
+    monkeypatch.setattr(tf_logging, "_log_counter_per_token", {})  # TensorFlow gives some warnings once a process.
+    monkeypatch.setattr(tf.get_logger(), "propagate", True)
+    with caplog.at_level("WARNING", "tensorflow"):
+        assert load("effective-size-100").spec.rank == 0
+    assert not caplog.messages

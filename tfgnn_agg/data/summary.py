@@ -7,6 +7,8 @@ import numpy as np
 
 from tfgnn_agg.data.limits import MAX_VOCABULARY
 from tfgnn_agg.data.raw import EDGES, NODES, ItemSet, kind_of
+from tfgnn_agg.data.targets import spelling_key
+from tfgnn_agg.encoding import Categorical, Encoding
 
 if TYPE_CHECKING:
     from tfgnn_agg.data.graph_data import GraphData
@@ -14,6 +16,18 @@ if TYPE_CHECKING:
 
 def write(data: "GraphData") -> str:
     return "\n".join(f"{heading:<10}{text}" for heading, text in _lines(data))
+
+
+def unknown_categories(data: "GraphData", encoding: Encoding) -> Iterator[str]:
+    """Yields a note for each category that has values outside a model's vocabulary."""
+    for sets, fitted in (data.node_sets, encoding.node_sets), (data.edge_sets, encoding.edge_sets):
+        for name, feature in ((n, f) for n, features in fitted.items() for f in features if isinstance(f, Categorical)):
+            values, known = sets[name].features[feature.name], {"", *feature.vocabulary}
+            if new := [value for value in values if value not in known]:
+                yield (
+                    f'{len(new):,} of the {len(values):,} values of "{feature.name}", such as "{new[0]}", '
+                    "are unknown to the model, and read as blank."
+                )
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:
@@ -59,9 +73,12 @@ def _features(items: ItemSet) -> Iterator[str]:
         if kind_of(values) == "sparse":
             yield f"bag of {values.shape[1]:,} words, {values.nnz / max(1, values.shape[0]):.1f} a row: {columns}"
         elif kind_of(values) == "categorical":
-            count = len(set(values) - {""})
+            count = len(distinct := sorted(set(values) - {""}))
             cut = f"; the commonest {MAX_VOCABULARY} are told apart" if count > MAX_VOCABULARY else ""
             yield f"categorical ({count:,} values): {columns}{cut}"
+            first: dict[object, str] = {}
+            if twin := next((value for value in distinct if first.setdefault(spelling_key(value), value) != value), ""):
+                yield f'  "{first[spelling_key(twin)]}" and "{twin}" are two values; spell them alike for one'
         else:
             missing = np.count_nonzero(np.isnan(values))
             imputed = f"; {missing:,} missing, replaced by the training mean" if missing else ""

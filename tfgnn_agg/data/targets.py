@@ -57,7 +57,7 @@ def encode(labels: Labels, class_names: tuple[str, ...]) -> np.ndarray:
         check_finite(labels.numbers, lambda row: f"Row {row + 1} of {labels.name}")
         return labels.numbers.astype(np.float32)
     numeric = labels.numbers is not None
-    index = {_key(name, numeric): position for position, name in enumerate(class_names)}
+    index = {spelling_key(name, numeric): position for position, name in enumerate(class_names)}
     by_spelling = {name: position for position, name in enumerate(class_names)} | {"": UNLABELLED}
     targets = np.empty(len(labels.text), np.int32)
     for row, (text, key) in enumerate(zip(labels.text, class_keys(labels), strict=True)):
@@ -90,7 +90,7 @@ def _are_classes(numbers: np.ndarray) -> bool:
     return bool(len(distinct) <= 2 or 2 * len(distinct) <= len(numbers))
 
 
-def _key(text: str, numeric: bool = False) -> float | str:
+def spelling_key(text: str, numeric: bool = False) -> float | str:
     """What makes two spellings one class: 1 and 1.0, or Spam and SPAM. Case tells single letters apart."""
     with contextlib.suppress(ValueError):
         if numeric:
@@ -103,5 +103,5 @@ def class_keys(labels: Labels) -> np.ndarray:
     """Returns a value for each row that is equal for the spellings of one class."""
     if labels.numbers is not None:
         return labels.numbers
-    keys = {text: _key(text) for text in set(labels.text)}
+    keys = {text: spelling_key(text) for text in set(labels.text)}
     return np.array([keys[text] for text in labels.text], object)

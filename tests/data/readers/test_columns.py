@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from tfgnn_agg import InputError
+from tfgnn_agg.data import summary
+from tfgnn_agg.encoding import Categorical, Encoding
 
 ROWS = 40
 LABEL = ["cat", "dog"] * (ROWS // 2)
@@ -167,3 +169,12 @@ def test_a_property_of_each_graph_is_not_taken_for_its_label(tables):
     data = tables.load("g,id,mass,copy,y\n" + rows, "source,target,y\n0-0,0-1,0.5\n", graph_id="g")
     assert feature_columns(data) == {"features": ["mass"]}
     assert data.layout["edge_sets"] == {"edges": {}}
+
+
+def test_categories_spelled_in_two_ways_or_new_to_a_model_are_pointed_out(tables):
+    data = tables.load(tables.nodes.replace("720.5,Paris", "720.5,PARIS"))
+    assert '"PARIS" and "Paris" are two values' in data.summary()
+    encoding = Encoding({"nodes": (Categorical("city", ("Köln", "Paris", "Paris, TX")),)})
+    assert list(summary.unknown_categories(data, encoding)) == [
+        '1 of the 7 values of "city", such as "PARIS", are unknown to the model, and read as blank.'
+    ]

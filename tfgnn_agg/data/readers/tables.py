@@ -53,7 +53,7 @@ def join(nodes: Table, edges: Table, roles: dict[str, str], source: Source, like
         raise InputError(f"{nodes.name} has no rows below its header.")
     graph_column = edges.find(roles["graph_id"]) if "graph_id" in roles else None
     named_ends = _named_ends(edges, like)
-    end_names = named_ends or _guess_ends(edges, nodes.strings(roles["id"]), graph_column)
+    end_names = named_ends or _guess_ends(edges, nodes, roles["id"], graph_column)
     ends = _find_nodes(nodes, edges, roles, end_names, graph_column, source.drop_unknown_edges)
     end_columns = {*end_names, graph_column or ""}
     labels = node_labels = columns.read_labels(nodes, roles["label"]) if "label" in roles else None
@@ -256,8 +256,9 @@ def _named_ends(edges: Table, like: Layout | None) -> list[str] | None:
     return None
 
 
-def _guess_ends(edges: Table, ids: pa.ChunkedArray, graph_column: str | None) -> list[str]:
+def _guess_ends(edges: Table, nodes: Table, id_column: str, graph_column: str | None) -> list[str]:
     """Returns the first two columns that hold node ids."""
+    ids = nodes.strings(id_column)
     free = [c for c in edges.columns if c != graph_column and not is_unnamed(c) and plain_name(c) not in _NOT_ENDS]
     if len(free) > 2 and len(edges):
         with_ids = [c for c in free if pc.mean(pc.is_in(edges.strings(c)[:1000], ids).cast(pa.int8())).as_py() > 0.5]
@@ -268,6 +269,6 @@ def _guess_ends(edges: Table, ids: pa.ChunkedArray, graph_column: str | None) ->
     if len(free) < 2:
         raise InputError(
             f"Cannot tell which two columns of {edges.name} hold node ids: it has {listing(list(edges.columns))}. "
-            'Name them "source" and "target".'
+            f'Name them "source" and "target", or pass --id if "{id_column}" is not the id column of {nodes.name}.'
         )
     return free[:2]
