@@ -29,8 +29,9 @@ def star():
 def run_of(name, data, folder):
     keras.utils.set_random_seed(0)
     preset = dataclasses.replace(presets.preset(name, data.task), depth=1, units=8, num_heads=2)
-    run = training.Run(folder, {"layout": data.layout, "settings": {"preset": dataclasses.asdict(preset)}}, {})
-    vars(run)["model"] = presets.build_model(preset, data.spec, fit_encoding(data), data.task)
+    settings = {"preset": dataclasses.asdict(preset), "data": data.fingerprint}
+    run = training.Run(folder, {"layout": data.layout, "settings": settings}, {})
+    vars(run).update(model=presets.build_model(preset, data.spec, fit_encoding(data), data.task), split=data.split)
     return run
 
 
@@ -56,6 +57,12 @@ def test_a_hub_shows_its_top_edges_as_the_whole_graph_weighs_them(goat):
     np.testing.assert_allclose([removal.before, removal.ranked[0]], expected, rtol=1e-4)
     assert explanation.path == goat.path / "explanations/node-0.html"
     assert "Head 2" in explanation.path.read_text()
+
+
+def test_a_run_that_is_scored_on_samples_also_tells_that_prediction(goat, monkeypatch):
+    monkeypatch.setitem(goat.config, "scoring_fan_out", [2])
+    predicted = tfgnn_agg.predict(goat, star())["prediction"][HUB]
+    assert f"and {predicted:.4g} from the sample" in tfgnn_agg.explain(goat, star(), node=HUB).headline
 
 
 @pytest.mark.parametrize(("node", "words"), [(LONE, "It receives no edges"), (LEAF, "It receives one edge")])

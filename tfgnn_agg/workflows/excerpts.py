@@ -67,6 +67,9 @@ class Excerpt:
 
     def graph(self, removed: Mapping[str, np.ndarray] | None = None) -> tfgnn.GraphTensor:
         """Returns the excerpt without the edges at the positions `removed` of each edge set."""
+        return self.store(removed).graph
+
+    def store(self, removed: Mapping[str, np.ndarray] | None = None) -> GraphStore:
         node_sets, edge_sets = dict(self.node_sets), dict(self.edge_sets)
         for name, positions in (removed or {}).items():
             edges = edge_sets[name]
@@ -76,7 +79,7 @@ class Excerpt:
         for name, missing in self.missing_degrees.items():
             degrees = {feature: missing[feature] + inside[name][feature] for feature in missing}
             node_sets[name] = dataclasses.replace(node_sets[name], features={**node_sets[name].features, **degrees})
-        return GraphStore(node_sets, edge_sets).graph
+        return GraphStore(node_sets, edge_sets)
 
     @classmethod
     def _of(cls, data: GraphData, nodes: Marks, edges: Marks) -> Self:

@@ -83,6 +83,7 @@ def explain(
         layers=list(_layer_views(inspections, drawn, None if center is None else output_row)),
         removal=rankings.removal_test(predict, ranked),
         path=path,
+        on_sample=_as_predict_does(run, loaded, row) if run.config.get("scoring_fan_out") else None,
     )
     reports.write_explanation(explanation)
     return explanation
@@ -109,7 +110,7 @@ def _find_row(data: GraphData, wanted: str) -> int:
 
 def _predictor(run: training.Run, excerpt: Excerpt, output_row: int) -> tuple[str | None, rankings.Predict]:
     """Returns the predicted class, and a function for its probability (or the value) without some edges."""
-    spec = excerpt.graph().spec.relax(num_nodes=True, num_edges=True)
+    spec = excerpt.store().spec
     scores = tf.function(lambda graph: run.model(graph)[output_row, None], input_signature=[spec], autograph=False)
     first = scores(excerpt.graph()).numpy()
     if not np.isfinite(first).all():
@@ -121,6 +122,11 @@ def _predictor(run: training.Run, excerpt: Excerpt, output_row: int) -> tuple[st
         return float(values[0] if probabilities is None else probabilities[0, best])
 
     return run.task.class_names[best] if run.task.is_classification else None, predict
+
+
+def _as_predict_does(run: training.Run, data: GraphData, row: int) -> str:
+    [prediction], _ = training.decode(run.task, run.scorer(data, np.array([row])))
+    return run.task.class_names[prediction] if run.task.is_classification else f"{prediction:.4g}"
 
 
 def _label(data: GraphData, row: int) -> str | None:
