@@ -108,7 +108,7 @@ def test_every_stored_setting_takes_effect_and_controls_follow():
     for where, models in stored.items():
         assert where.split("/")[0] in tfgnn_agg.data.NAMES
         for name, settings in models.items():
-            found = preset("lgcl" if name == "all" else name, NODES, *where.split("/"))
+            found = preset(name, NODES, *where.split("/"))
             assert dataclasses.asdict(found).items() >= settings.items()
         for name, control in (("mask", "mask-constant"), ("goat", "goat-random")):
             expected = dataclasses.replace(preset(name, NODES, *where.split("/")), name=control)

@@ -77,21 +77,21 @@ _CLOSED_NEIGHBORHOOD = ("goat", "gcn", "gat", "gin")  # As their papers define t
 def preset(name: str, task: Task, data_name: str | None = None, split_name: str | None = None) -> Preset:
     """Returns a model's general settings for the task, changed by what `by_data.json` has for the data set.
 
-    That file maps "DATA" and "DATA/SPLIT" to the changes for "all" models but the papers', and for single models.
-    The more specific entry wins. A control has the settings of the model that it controls.
+    That file maps "DATA" and "DATA/SPLIT" to the changes for each model, and the more specific entry wins. A control
+    has the settings of the model that it controls. `python -m pipelines.papers` writes its searches' winners there,
+    so run it after a change to the general settings.
     """
     if name not in MODEL_NAMES:
         raise InputError(f"There is no model {name!r}. Choose one of {', '.join(MODEL_NAMES)}.")
     model = CONTROLLED.get(name, name)
     if name in PAPER_MODELS:
-        settings, keys = dict(_PAPERS[name, task.level]), [name]
+        settings = dict(_PAPERS[name, task.level])
     else:
         kind = (
             "graph" if task.level == "graph" else f"node {'classification' if task.is_classification else 'regression'}"
         )
-        settings, keys = _GENERAL[kind] | {"add_self_loops": model in _CLOSED_NEIGHBORHOOD}, ["all", model]
+        settings = _GENERAL[kind] | {"add_self_loops": model in _CLOSED_NEIGHBORHOOD}
     by_data = json.loads(importlib.resources.files(__package__).joinpath("by_data.json").read_text("utf-8"))
     for where in (data_name, f"{data_name}/{split_name}"):
-        for key in keys:
-            settings |= by_data.get(where, {}).get(key, {})
+        settings |= by_data.get(where, {}).get(model, {})
     return Preset(name, **settings)

@@ -1,0 +1,90 @@
+"""Tables of results, as Markdown."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from pipelines.papers.lab import Cell, Column, Lab, Model
+from pipelines.papers.problems import Problem
+from tfgnn_agg.model_names import AGGREGATORS
+
+NOT_RUN = "not run"
+_FORMATS = {"accuracy": (100, ".1f"), "roc_auc": (100, ".1f"), "r2": (1, ".4f"), "mse": (1, ".5f")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Models against problems.
+
+    Attributes:
+        title: The corner's text.
+        quoted: Rows of other people's figures, one for each column or None.
+        goals: For each column, what the better tuned layer should reach, in the printed unit; or None.
+    """
+
+    title: str
+    columns: Sequence[Column]
+    models: Sequence[Model]
+    quoted: Mapping[str, Sequence[float | None]] = dataclasses.field(default_factory=dict)
+    goals: Sequence[float | None] = ()
+
+    def markdown(self, lab: Lab) -> str:
+        """Asks the lab for every cell. Models without any run are named below the table."""
+        # Models outside, so that `training.fit` can keep a trace for the columns that share a data set.
+        cells = {model.key: [lab.cell(column, model) for column in self.columns] for model in self.models}
+        ran = [model for model in self.models if any(cell.scores for cell in cells[model.key])]
+        if not ran:
+            return f"{self.title}: {NOT_RUN}."
+        problems = [column.problem for column in self.columns]
+        rows = [[f"*{title}*", *map(_quote, figures)] for title, figures in self.quoted.items()]
+        rows += [[model.title, *map(_figure, problems, cells[model.key])] for model in ran]
+        if self.goals:
+            layers = [{model.title: cells[model.key][i] for model in self._layers} for i in range(len(problems))]
+            rows.append(["**Goal**", *map(_verdict, problems, layers, self.goals)])
+        text = grid([self.title, *(column.title for column in self.columns)], rows)
+        missing = "; ".join(model.title for model in self.models if model not in ran)
+        return f"{text}\n\nNot run: {missing}." if missing else text
+
+    @property
+    def _layers(self) -> list[Model]:
+        return [model for model in self.models if model.tuned and model.key in AGGREGATORS]
+
+
+def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def mean_and_deviation(values: Sequence[float], spec: str) -> str:
+    return f"{np.mean(values):{spec}}" + (f" ± {np.std(values, ddof=1):{spec}}" if len(values) > 1 else "")
+
+
+def _quote(figure: float | None) -> str:
+    return "" if figure is None else f"*{figure}*"
+
+
+def _reported(problem: Problem, cell: Cell) -> list[float]:
+    return [_FORMATS[problem.metric][0] * score.reported for score in cell.scores if score.reported is not None]
+
+
+def _figure(problem: Problem, cell: Cell) -> str:
+    if not cell.scores:
+        return NOT_RUN
+    counts = f"{len(cell.scores)}; {cell.trials}" if cell.trials else len(cell.scores)
+    return f"{mean_and_deviation(_reported(problem, cell), _FORMATS[problem.metric][1])} ({counts})"
+
+
+def _verdict(problem: Problem, layers: Mapping[str, Cell], goal: float | None) -> str:
+    """Judges the layer that is better on validation rows, by its unrounded mean."""
+    if goal is None:
+        return ""
+    merits = {
+        title: problem.merit(float(np.mean([score.validation for score in cell.scores])))
+        for title, cell in layers.items()
+        if cell.scores
+    }
+    if not merits:
+        return f"{goal}: {NOT_RUN}"
+    better = max(merits, key=merits.__getitem__)
+    is_met = problem.merit(float(np.mean(_reported(problem, layers[better])))) >= problem.merit(goal)
+    return f"{goal}: **{'met' if is_met else 'missed'}** by {better}"

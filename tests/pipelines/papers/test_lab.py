@@ -1,0 +1,50 @@
+import pytest
+
+from pipelines.papers.lab import Budget, Column, Lab, Model
+from pipelines.papers.problems import Problem
+from pipelines.papers.runs import SEARCH_SEED
+from pipelines.papers.search import Search
+from pipelines.papers.store import Store
+from pipelines.papers.tables import Table
+
+SEARCH = Search([{"units": 100}, {"units": 200}, {"units": 200, "cell": "gru"}], {"units": (100, 200, 300, 400)})
+COLUMN = Column("Toy", Problem("toy", fan_out=(2, 3)), seeds=3, tuning=SEARCH)
+MASK, CONSTANT, GOAT = (Model(name, name, tuned=True) for name in ("mask", "mask-constant", "goat"))
+
+
+def test_a_larger_budget_continues_and_repeats_nothing(tmp_path, executed):
+    for seeds, trials in (0, 1), (1, 2), (3, 2), (3, 2):
+        cell = Lab(Store(tmp_path), Budget(seeds=seeds, trials=trials)).cell(COLUMN, MASK)
+    assert [(run.preset.units, run.seed) for run in executed] == [
+        *((100, SEARCH_SEED), (200, SEARCH_SEED)),
+        *((200, 0), (200, 1), (200, 2)),
+    ]
+    assert [score.reported for score in cell.scores] == pytest.approx([0.8, 0.79, 0.78])
+
+
+def test_a_search_tries_nothing_twice_and_a_control_takes_its_winner(store, executed):
+    cell = Lab(store, Budget(seeds=1)).cell(COLUMN, CONSTANT)
+    *trials, final = (run.preset for run in executed)
+    assert sorted(trial.units for trial in trials) == [100, 200, 300, 400]  # Mask has no cell to vary.
+    assert (final.name, final.units, cell.trials) == ("mask-constant", 400, 4)
+
+
+def test_an_error_is_minimised(store, executed):
+    Lab(store, Budget(seeds=1, trials=2)).cell(Column("", Problem("toy", metric="mse"), 1, SEARCH), MASK)
+    assert executed[-1].preset.units == 100
+
+
+def test_a_table_shows_what_ran_and_judges_the_layer_that_validates_better(store, executed):
+    columns = [COLUMN, Column("Other", Problem("other"), 3, SEARCH)]
+    table = Table("%", columns, [MASK, GOAT, CONSTANT], {"Paper": [95.0, None]}, goals=[85, 50])
+    assert table.markdown(Lab(store)) == "%: not run." and not executed
+    table.markdown(Lab(store, Budget(["toy"], ["mask"], trials=1)))
+    assert "85: **met** by mask" in table.markdown(Lab(store))
+    assert table.markdown(Lab(store, Budget(["toy"], ["goat"], seeds=1, trials=2))).splitlines()[2:] == [
+        "| *Paper* | *95.0* |  |",
+        "| mask | 89.0 ± 1.0 (3; 1) | not run |",
+        "| goat | 80.0 (1; 2) | not run |",
+        "| **Goal** | 85: **missed** by goat | 50: not run |",
+        "",
+        "Not run: mask-constant.",
+    ]
