@@ -7,7 +7,7 @@ from tfgnn_agg.data import fit_encoding, load
 
 def test_only_training_rows_count(tables):
     data = tables.load(
-        "id,x,flag,same,town,y,split\n"
+        "id,x,flag,same,town,label,split\n"
         "a,1,1,5,Rome,0.5,train\nb,5,0,5,Oslo,4.5,train\nc,,,5,,2.5,train\n"
         "d,900,1,6,Lima,70,val\ne,800,1,7,Lima,90,test\n",
         "source,target,weight\na,b,2\nd,e,500\n",
