@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 from tfgnn_agg import ops
+from tfgnn_agg.ops.scan import Scan
 from tfgnn_agg.ops.xla import Mode
 
 
@@ -60,3 +61,29 @@ def test_varying_sizes_fall_into_few_buckets_with_bounded_waste():
     assert len(set(capacities(range(500, 2000, 10)))) == 4
     large = np.geomspace(2**14, 2**30, 100).astype(int).tolist()
     assert (capacities(large) >= large).all() and (capacities(large) <= 1.25 * np.array(large)).all()
+
+
+def test_an_eager_loop_traces_its_kernel_once(monkeypatch):
+    steps, step = [], Scan._step
+    read(tf.ones([1, 1]))
+    monkeypatch.setattr(Scan, "_step", lambda *args: steps.append(1) or step(*args))
+    assert read(tf.ones([5, 1])).numpy() == pytest.approx(np.tanh(1 + np.tanh(1)))
+    assert not steps
+
+
+def test_a_second_derivative_is_right_or_refused():
+    table = tf.Variable([[0.5]])
+
+    def second_derivative():
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                inputs = ops.EdgeInputs(tf.constant([0]), tf.constant([0]), {"x": table**2})
+                result = ops.sum_over_edges(tf.square, inputs, tf.constant(1), width=1)
+            first = inner.gradient(result, table)
+        assert first.numpy() == pytest.approx(4 * 0.5**3)
+        return outer.gradient(first, table)
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"use_xla\(False\)"):
+        second_derivative()
+    with ops.use_xla(False):
+        assert second_derivative().numpy() == pytest.approx(12 * 0.5**2)

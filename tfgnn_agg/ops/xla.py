@@ -45,7 +45,10 @@ def prefer_xla() -> contextlib.AbstractContextManager[None]:
 
 
 class Kernel(Protocol):
-    """A computation with its own backward pass, cut into groups whose results and gradients add up. Hashable."""
+    """A computation with its own backward pass, cut into groups whose results and gradients add up."""
+
+    def __hash__(self) -> int:
+        """Equal kernels share their traces."""
 
     @property
     def num_groups(self) -> int: ...
@@ -81,9 +84,9 @@ class Mode:
         """Returns the kernel's result, differentiable for `inputs`. All values are tensors or nests of them."""
         groups = [tf.constant(group) for group in range(kernel.num_groups)]
         if not self.compiled:
-            forward = _traced(kernel.forward, False) if tf.executing_eagerly() else kernel.forward
+            forward = _traced(kernel, "forward", False) if tf.executing_eagerly() else kernel.forward
             return tf.add_n([forward(inputs, indices, group)[0] for group in groups])
-        forward, backward = _traced(kernel.forward, True), _traced(kernel.backward, True)
+        forward, backward = _traced(kernel, "forward", True), _traced(kernel, "backward", True)
 
         @tf.custom_gradient
         def result(*flat: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], Sequence[tf.Tensor]]]:
@@ -94,20 +97,37 @@ class Mode:
             def gradients(upstream: tf.Tensor) -> Sequence[tf.Tensor]:
                 dense = tf.convert_to_tensor(upstream)
                 parts = [
-                    tf.nest.flatten(backward(fixed, indices, group, saved, dense))
+                    tf.nest.flatten(backward(fixed, indices, group, saved, tf.stop_gradient(dense)))
                     for group, (_, saved) in zip(groups, shares, strict=True)
                 ]
-                return [tf.add_n(list(terms)) for terms in zip(*parts, strict=True)]
+                totals = [tf.add_n(list(terms)) for terms in zip(*parts, strict=True)]
+                return _not_differentiable(totals, [dense, *flat]) if could_possibly_record() else totals
 
             return tf.add_n([share for share, _ in shares]), gradients
 
         return result(*map(tf.convert_to_tensor, tf.nest.flatten(inputs)))
 
 
+def _not_differentiable(gradients: list[tf.Tensor], sources: list[tf.Tensor]) -> list[tf.Tensor]:
+    """Returns the gradients. An outer tape that asks for theirs gets an error, where it would take them as constant."""
+
+    def refuse(*upstream: tf.Tensor) -> list[tf.Tensor]:
+        # Checked when it runs: a tf.function under a tape traces the gradients of all its results, wanted or not.
+        is_unwanted = tf.reduce_all([tf.reduce_all(tf.convert_to_tensor(x) == 0) for x in upstream if x is not None])
+        message = "Compiled kernels have first derivatives only. Call the layer in `with tfgnn_agg.use_xla(False):`."
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=is_unwanted, data=[message])]):
+            return [tf.zeros_like(x) for x in sources]
+
+    return tf.custom_gradient(lambda *_: (tf.identity_n(gradients), refuse))(*sources)
+
+
 @functools.cache
-def _traced(function: Callable[..., Any], compiled: bool) -> Callable[..., Any]:
-    """One trace for each kernel and all sizes, so that layers and models share it and XLA's executables."""
-    traces = tf.function(function, jit_compile=compiled, autograph=False)
+def _traced(kernel: Kernel, method: str, compiled: bool) -> Callable[..., Any]:
+    """One trace for each kernel and all sizes, so that calls, layers and models share it and XLA's executables.
+
+    The cache is not keyed by the bound method, since those of two equal kernels are not equal.
+    """
+    traces = tf.function(getattr(kernel, method), jit_compile=compiled, autograph=False)
 
     def any_rows(x: tf.Tensor | None) -> tf.TensorSpec | None:
         return None if x is None else tf.TensorSpec([None, *x.shape[1:]] if x.shape.rank else [], x.dtype)
