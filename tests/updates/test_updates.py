@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
+import tf_keras
 from shop_graphs import shop_graph, states, with_states
 from tensorflow_gnn.models.mt_albis.layers import MtAlbisNextNodeState
 
@@ -114,3 +115,45 @@ def test_mistakes_are_named(module):
     ]:
         with pytest.raises(ValueError, match=message):
             module.MaskGraphUpdate(**ARGUMENTS, **mistake)(graph)
+
+
+def keras_2_model(update):
+    graph = tf_keras.Input(type_spec=GRAPH.spec)
+    return tf_keras.Model(graph, update(graph).node_sets["user"][tfgnn.HIDDEN_STATE])
+
+
+def test_a_frozen_update_stays_frozen_when_it_is_built_or_reloaded():
+    update = keras3.MaskGraphUpdate(**ARGUMENTS, trainable=False)
+    model = keras3.GraphModel(GRAPH.spec, [update, keras3.NodeReadout("user")])
+    assert not model.trainable_weights
+    assert not keras3.GraphModel.from_config(model.get_config()).trainable_weights
+    update.trainable = True
+    assert len(model.trainable_weights) == len(update.weights) > 0
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_keras_2_weights_have_distinct_names_as_h5_files_need(is_built, tmp_path):
+    update = layers.MaskGraphUpdate(**ARGUMENTS)
+    model = keras_2_model(update)
+    twin = keras_2_model(type(update).from_config(update.get_config()) if is_built else type(update)(**ARGUMENTS))
+    twin.save_weights(tmp_path / "weights.h5")
+    model.load_weights(tmp_path / "weights.h5")
+    np.testing.assert_array_equal(model(GRAPH), twin(GRAPH))
+
+
+@generations
+@pytest.mark.parametrize(
+    ("name", "plain", "given"),
+    [
+        ("GOATGraphUpdate", {"max_neighbors": 2, "attention_num_heads": 2}, {}),
+        ("MaskGraphUpdate", {"message_dim": 3, "pair_features": ["product"]}, {"pair_features": "product"}),
+    ],
+)
+def test_numpy_integers_and_a_lone_name_are_taken_as_meant(module, name, plain, given):
+    plain = plain | ARGUMENTS | {"node_set_names": ["item"], "receiver_tag": tfgnn.SOURCE}
+    given = {key: np.int64(value) if isinstance(value, int) else value for key, value in plain.items()} | given
+    cls, graph = getattr(module, name), with_states(shop_graph(), item=3, shop=2)
+    expected, found = cls(**plain), cls.from_config(cls(**given).get_config())
+    expected(graph), found(graph)
+    found.set_weights(expected.get_weights())
+    np.testing.assert_array_equal(states(found(graph), "item"), states(expected(graph), "item"))

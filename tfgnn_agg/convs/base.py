@@ -40,9 +40,16 @@ def check_rate(name: str, value: float) -> None:
         raise ValueError(f"{name}={value!r} is the share to drop. Pass a number from 0 up to, but not including, 1.")
 
 
-def check_count(name: str, value: object) -> None:
+def check_count(name: str, value: object) -> int:
+    """Returns the count as a Python int: some of TensorFlow refuses NumPy's integers."""
     if not hasattr(value, "__index__") or value.__index__() < 1:
         raise ValueError(f"{name}={value!r} is a count. Pass a whole number of at least 1.")
+    return value.__index__()
+
+
+def as_names(names: str | Collection[str]) -> tuple[str, ...]:
+    """Takes a lone name as a collection of one, not of its letters."""
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 class Convolution(_Layer):
@@ -59,6 +66,8 @@ class Convolution(_Layer):
         sender_edge_feature: An edge feature that is concatenated to the sender's state, or None.
         add_self_loops: Whether each node also hears itself: exactly once, whether or not a loop is stored.
         edge_dropout: The share of edges left out in training. Loops from `add_self_loops` always stay.
+        fan_out: If set, a receiver with more edges reads this many, spread evenly over what they send, as it would
+            read a neighbour sample. It keeps a layer that was trained on samples accurate on a whole graph.
         kernel_initializer: A Keras initializer, or its name or config.
         kernel_regularizer: A Keras regularizer, or its name or config, for all weights but the biases.
     """
@@ -74,13 +83,14 @@ class Convolution(_Layer):
         sender_edge_feature: str | None = None,
         add_self_loops: bool = False,
         edge_dropout: float = 0.0,
+        fan_out: int | None = None,
         kernel_initializer: Any = None,
         kernel_regularizer: Any = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         if receiver_tag is not None:
-            _check_tag(receiver_tag)
+            receiver_tag = _check_tag(receiver_tag)
         check_rate("edge_dropout", edge_dropout)
         if sender_node_feature is None and sender_edge_feature is None:
             raise ValueError("There is nothing to aggregate. Set sender_node_feature, sender_edge_feature or both.")
@@ -92,6 +102,7 @@ class Convolution(_Layer):
         self.sender_edge_feature = sender_edge_feature
         self.add_self_loops = add_self_loops
         self.edge_dropout = edge_dropout
+        self.fan_out = None if fan_out is None else check_count("fan_out", fan_out)
         self.kernel_initializer = self.keras.initializers.get(kernel_initializer or "glorot_uniform")
         self.kernel_regularizer = self.keras.regularizers.get(kernel_regularizer)
         self.widths: Any = None  # A Widths, once the weights exist.
@@ -104,6 +115,7 @@ class Convolution(_Layer):
             "sender_edge_feature": self.sender_edge_feature,
             "add_self_loops": self.add_self_loops,
             "edge_dropout": self.edge_dropout,
+            "fan_out": self.fan_out,
             "kernel_initializer": self.keras.initializers.serialize(self.kernel_initializer),
             "kernel_regularizer": self.kernel_regularizer
             and self.keras.regularizers.serialize(self.kernel_regularizer),
@@ -181,14 +193,17 @@ class Convolution(_Layer):
         dtype = self.dtype_policy.variable_dtype
         stored = hood = pieces.neighborhoods(*(x if x is None else tf.cast(x, dtype) for x in self._states(pieces)))
         kept = None
+        if self.fan_out:
+            hood, kept = hood.with_whole_degrees(), hood.spread(min(self.fan_out, tf.int32.max))
         if training and self.edge_dropout:
-            kept = tf.random.stateless_uniform(tf.shape(hood.senders), self.draw_seed()) >= self.edge_dropout
+            drawn = tf.random.stateless_uniform(tf.shape(hood.senders), self.draw_seed()) >= self.edge_dropout
+            kept = drawn if kept is None else kept & drawn
         if self.add_self_loops:
             hood = hood.with_loops(kept)
         elif kept is not None:
             hood = hood.keep(kept)
         if inspection.is_recording():
-            inspection.record(self, edge_set_name, node_set_name, stored, hood.has_loops, self.explain(hood))
+            inspection.record(self, edge_set_name, node_set_name, stored, kept, hood.has_loops, self.explain(hood))
         return tf.cast(self.convolve(hood, bool(training)), self.compute_dtype)
 
     def _find(
@@ -198,7 +213,7 @@ class Convolution(_Layer):
             tag = self.receiver_tag
         if tag is None:
             raise ValueError(f"{type(self).__name__} needs a receiver_tag. Pass one to the constructor or the call.")
-        _check_tag(tag)
+        tag = _check_tag(tag)
         if self.receiver_tag not in (None, tag):
             raise ValueError(f"The call has receiver_tag={tag!r} but the layer has {self.receiver_tag!r}. Drop one.")
         pieces = Pieces.find(graph, tag, edge_set_name, node_set_name)
@@ -225,6 +240,7 @@ def fresh(initializer: Any) -> Any:
     )
 
 
-def _check_tag(tag: object) -> None:
+def _check_tag(tag: int | str) -> int | str:
     if tag not in (tfgnn.SOURCE, tfgnn.TARGET, tfgnn.CONTEXT):
         raise ValueError(f"receiver_tag={tag!r} is not known. Pass tfgnn.SOURCE, tfgnn.TARGET or tfgnn.CONTEXT.")
+    return tag if isinstance(tag, str) else int(tag)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfgnn_agg import ops
 from tfgnn_agg.convs.base import Convolution, Widths, check_choice, check_count, fresh
-from tfgnn_agg.convs.neighborhoods import Neighborhoods
+from tfgnn_agg.convs.neighborhoods import Neighborhoods, fixed_direction
 
 _LEAK = 0.2  # As in GAT.
 
@@ -62,20 +62,16 @@ class GOAT(Convolution):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        check_count("per_head_channels", per_head_channels)
-        check_count("num_heads", num_heads)
         check_choice("cell", cell, ops.CELLS)
         check_choice("scoring", scoring, ("gat", "gatv2"))
         check_choice("order", order, ("descending", "ascending", "random"))
-        if max_neighbors is not None:
-            check_count("max_neighbors", max_neighbors)
-        self.per_head_channels = per_head_channels
-        self.num_heads = num_heads
+        self.per_head_channels = check_count("per_head_channels", per_head_channels)
+        self.num_heads = check_count("num_heads", num_heads)
         self.cell = cell
         self.scoring = scoring
         self.order = order
         self.degree_scaling = degree_scaling
-        self.max_neighbors = max_neighbors
+        self.max_neighbors = None if max_neighbors is None else check_count("max_neighbors", max_neighbors)
         self.transform_inputs = transform_inputs
         self.recurrent_initializer = self.keras.initializers.get(recurrent_initializer)
 
@@ -204,8 +200,8 @@ class GOAT(Convolution):
         return tf.gather(content, z_rows), ops.map_edges(_gatv2_score, inputs, width=self.num_heads, training=training)
 
     def _direction(self) -> tf.Tensor:
-        """Returns the `[channels]` vector along which equal scores are told apart. No regular data is blind to it."""
-        return tf.constant(np.sin(np.arange(1, self.per_head_channels + 1) ** 2), self.dtype_policy.variable_dtype)
+        """Returns the `[channels]` vector along which equal scores are told apart."""
+        return fixed_direction(self.per_head_channels, self.dtype_policy.variable_dtype)
 
     def _receivers(self, hood: Neighborhoods) -> tf.Tensor:
         """Returns `z_i`, `[num_receivers, heads * channels]`."""

@@ -2,13 +2,14 @@
 
 import dataclasses
 import itertools
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfgnn_agg import ops
-from tfgnn_agg.convs.base import Convolution, Widths, check_choice, check_count, check_rate
+from tfgnn_agg.convs.base import Convolution, Widths, as_names, check_choice, check_count, check_rate
 from tfgnn_agg.convs.neighborhoods import REDUCE_TYPES, Neighborhoods
 from tfgnn_agg.ops.xla import Mode
 
@@ -61,11 +62,11 @@ class Mask(Convolution):
         check_choice("activation", activation, _ACTIVATIONS)
         check_choice("reduce_type", reduce_type, REDUCE_TYPES)
         check_rate("mask_dropout", mask_dropout)
-        if isinstance(hidden_units, int):
+        if isinstance(hidden_units, numbers.Integral):
             raise ValueError(f"hidden_units has one width for each layer. Pass hidden_units=[{hidden_units}].")
-        for units in hidden_units:
-            check_count("hidden_units", units)
-        for name in [pair_features] if isinstance(pair_features, str) else pair_features:
+        hidden_units = tuple(check_count("hidden_units", units) for units in hidden_units)
+        pair_features = as_names(pair_features)
+        for name in pair_features:
             check_choice("pair_features", name, _PAIR_FEATURES)
         if isinstance(auxiliary_model, Mapping):
             auxiliary_model = self.keras.layers.deserialize(auxiliary_model)
@@ -74,9 +75,9 @@ class Mask(Convolution):
         if auxiliary_model is not None and (hidden_units or constant_mask):
             raise ValueError("auxiliary_model replaces the built-in model. Leave out hidden_units and constant_mask.")
         self.activation = activation
-        self.pair_features = (pair_features,) if isinstance(pair_features, str) else tuple(pair_features)
-        self.auxiliary_model = auxiliary_model
-        self.hidden_units = tuple(hidden_units)
+        self.pair_features = pair_features
+        self.auxiliary_model: Any = auxiliary_model
+        self.hidden_units = hidden_units
         self.use_bias = use_bias
         self.mask_dropout = mask_dropout
         self.reduce_type = reduce_type
@@ -122,10 +123,8 @@ class Mask(Convolution):
         self.kernels, self.biases = kernels, biases
 
     def convolve(self, hood: Neighborhoods, training: bool) -> tf.Tensor:
-        all_receivers, weights = (
-            hood.num_receivers,
-            hood.edge_weights(self.reduce_type, self.dtype_policy.variable_dtype),
-        )
+        all_receivers = hood.num_receivers
+        weights = hood.edge_weights(self.reduce_type, self.dtype_policy.variable_dtype)
         # A sampler numbers nodes hop by hop, so most come after the last one that receives. An export's requests are
         # too small to repay the ops that cut them off.
         trims = Mode.choose(training).compiled

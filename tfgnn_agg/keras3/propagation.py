@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgnn_agg.convs.base import check_rate
+from tfgnn_agg.convs.base import as_names, check_rate
 from tfgnn_agg.convs.neighborhoods import Pieces
 from tfgnn_agg.convs.pooling import weighted_sum
 from tfgnn_agg.keras3.base import GraphLayer
@@ -51,7 +51,7 @@ class PageRankStep(GraphLayer):
         super().__init__(**kwargs)
         check_rate("teleport", teleport)
         self.origin = origin
-        self.edge_set_names = tuple(edge_set_names)
+        self.edge_set_names = as_names(edge_set_names)
         self.teleport = teleport
 
     def get_config(self) -> dict[str, Any]:

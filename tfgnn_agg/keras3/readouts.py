@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
-from tfgnn_agg.convs.base import check_choice
+from tfgnn_agg.convs.base import as_names, check_choice
 from tfgnn_agg.keras3.base import GraphLayer
 from tfgnn_agg.keras3.convs import Conv
 
@@ -28,7 +28,7 @@ class NodeReadout(GraphLayer):
     ) -> None:
         super().__init__(**kwargs)
         self.node_set_name = node_set_name
-        self.feature_names = tuple(feature_names)
+        self.feature_names = as_names(feature_names)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"node_set_name": self.node_set_name, "feature_names": list(self.feature_names)}
@@ -68,8 +68,8 @@ class GraphReadout(GraphLayer):
         elif not isinstance(pooling, Conv):
             raise TypeError(f"pooling={pooling!r} is not a Keras 3 convolution. Take one from tfgnn_agg.keras3.")
         self.pooling = pooling
-        self.node_set_names = None if node_set_names is None else tuple(node_set_names)
-        self.feature_names = tuple(feature_names)
+        self.node_set_names = None if node_set_names is None else as_names(node_set_names)
+        self.feature_names = as_names(feature_names)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

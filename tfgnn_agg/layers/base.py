@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import tensorflow as tf
 import tf_keras
 
 
@@ -21,5 +22,6 @@ class GraphLayer(tf_keras.layers.Layer):
     def from_config(cls, config: dict[str, Any]) -> Self:
         layer = cls(**{name: value for name, value in config.items() if name != "sizes"})
         if "sizes" in config:
-            layer.build_for(config["sizes"])
+            with tf.name_scope(layer.name):  # The weights are named as at a first call.
+                layer.build_for(config["sizes"])
         return layer

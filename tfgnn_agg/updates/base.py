@@ -87,7 +87,6 @@ class Update(_Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        check_count("units", units)
         if receiver_tag not in (tfgnn.SOURCE, tfgnn.TARGET):
             raise ValueError(f"receiver_tag={receiver_tag!r} is no end of an edge. Pass tfgnn.SOURCE or tfgnn.TARGET.")
         if isinstance(node_set_names, str):
@@ -101,8 +100,8 @@ class Update(_Layer):
         check_choice("next_state_type", next_state_type, ("dense", "residual"))
         check_choice("edge_set_combine_type", edge_set_combine_type, ("concat", "sum"))
         check_choice("own_state", own_state, ("concat", "add", "none"))
-        self.units = units
-        self.receiver_tag = receiver_tag
+        self.units = check_count("units", units)
+        self.receiver_tag = int(receiver_tag)
         self.node_set_names = None if node_set_names is None else tuple(sorted(node_set_names))
         self.edge_feature_name = edge_feature_name
         self.edge_dropout_rate = edge_dropout_rate
@@ -194,6 +193,8 @@ class Update(_Layer):
         self.convolutions = [conv for receiver in receivers for conv in receiver.convolutions.values()]
         self.denses = [dense for receiver in receivers for dense in receiver.denses]
         self.norms = [receiver.norm for receiver in receivers if receiver.norm is not None]
+        for layer in (*self.projections, *self.convolutions, *self.denses, *self.norms):
+            layer.trainable = self.trainable  # Keras 3 freezes only the layers that exist when that is set.
 
     @tf.autograph.experimental.do_not_convert
     def call(self, graph: tfgnn.GraphTensor, training: bool | None = False) -> tfgnn.GraphTensor:
@@ -277,9 +278,9 @@ class Update(_Layer):
             **self._shared_arguments(),
         )
         same_states = bool(same_nodes and sender and not self.projection_units)
-        convolution.build_for(
-            {"sender": sender, "edge": edges["width"], "receiver": receiver, "same_states": same_states}
-        )
+        sizes = {"sender": sender, "edge": edges["width"], "receiver": receiver, "same_states": same_states}
+        with tf.name_scope(convolution.name):  # Keras 2 names weights by this scope, and .h5 files need distinct names.
+            convolution.build_for(sizes)
         return convolution
 
     def _dense(self, width: int, units: int, activation: Any = None, use_bias: bool = False) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tfgnn_agg.convs.base import Convolution, check_count
+from tfgnn_agg.convs.base import Convolution, as_names, check_count
 from tfgnn_agg.updates.base import Update
 
 
@@ -42,13 +42,11 @@ class MaskUpdate(Update):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if message_dim is not None:
-            check_count("message_dim", message_dim)
-        self.projection_units = message_dim
+        self.projection_units = None if message_dim is None else check_count("message_dim", message_dim)
         self.reduce_type = reduce_type
         self.mask_activation = mask_activation
         self.mask_hidden_units = mask_hidden_units
-        self.pair_features = pair_features
+        self.pair_features = as_names(pair_features)
         self.mask_dropout_rate = mask_dropout_rate
         self.constant_mask = constant_mask
         self.make_convolution()  # So that a wrong argument fails here, not at the first call.
