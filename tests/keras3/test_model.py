@@ -122,7 +122,8 @@ def test_reloads_with_its_weights_and_optimizer(trained, tmp_path):
 
 @pytest.mark.parametrize("export", [keras3.GraphModel.export, tf.saved_model.save])
 def test_an_export_takes_plain_tensors_and_holds_no_xla(trained, tmp_path, export):
-    export(trained, str(tmp_path))
+    with tfgnn_agg.use_xla(True):
+        export(trained, str(tmp_path))
     graph, serve = shop_graph(1, (30, 20, 1)), tf.saved_model.load(tmp_path).signatures["serving_default"]
     np.testing.assert_allclose(serve(**trained.flatten(graph))["output_0"], trained(graph), rtol=1e-4, atol=1e-5)
     assert b"_XlaMustCompile" not in (tmp_path / "saved_model.pb").read_bytes()
@@ -161,6 +162,26 @@ def test_mixed_precision_trains_and_gives_float32(policy):
     assert model(GRAPH).dtype == tf.float32
 
 
+def test_a_stage_that_runs_a_layer_in_inference_mode_leaves_later_stages_training():
+    class Pretrained(keras3.GraphLayer):
+        def call(self, graph):
+            return keras3.KeepStates("kept")(graph, training=False)
+
+    stages = [keras3.InitialStates(ENCODING), Pretrained(), keras3.NodeReadout("user"), keras.layers.Dropout(0.5)]
+    model = keras3.GraphModel(GRAPH.spec, stages)
+    assert not np.array_equal(model(GRAPH, training=True), model(GRAPH))
+
+
+def test_an_int64_index_does_not_wrap_around_into_the_nodes():
+    def graph(source, dtype):
+        return tfgnn.homogeneous(tf.constant([source], dtype), tf.constant([1], dtype), node_features=tf.ones([2, 1]))
+
+    update = keras3.MaskGraphUpdate(units=1, receiver_tag=tfgnn.TARGET)
+    model = keras3.GraphModel(graph(0, tf.int32).spec, [update, keras3.NodeReadout("nodes")])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="source index outside"):
+        model.predict_on_batch(graph(2**32, tf.int64))
+
+
 def test_bad_input_is_named():
     model = linear_model()
     model.compile("sgd", "mse")
@@ -169,6 +190,8 @@ def test_bad_input_is_named():
         model.fit(tf.data.Dataset.from_tensors((single, np.zeros(4))).batch(1))
     with pytest.raises(TypeError, match="from_tensors"):
         model.predict(GRAPH)
+    with pytest.raises(TypeError, match="from_tensors"):
+        model.fit(GRAPH, np.zeros(7))
     with pytest.raises(ValueError, match="no labels"):
         model.evaluate(dataset(GRAPH), verbose=0)
     with pytest.raises(tf.errors.InvalidArgumentError, match="labels for each row"):

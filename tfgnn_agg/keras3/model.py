@@ -82,18 +82,18 @@ class GraphModel(keras.Model):
     def call(self, graph: tfgnn.GraphTensor, training: bool | None = None) -> tf.Tensor:
         x = graph
         for stage in self.stages:
-            x = stage(x)  # Keras hands `training` down.
+            x = stage(x, training=training)  # Keras alone would hand down whatever the last inner layer was given.
         if not isinstance(x, tf.Tensor):
             raise ValueError(f"The last stage gives {type(x).__name__}, not a tensor. Add NodeReadout or GraphReadout.")
         return tf.cast(x, tf.float32) if x.dtype in (tf.float16, tf.bfloat16) else x
 
-    def fit(self, x: Any = None, *, validation_data: Any = None, **kwargs: Any) -> keras.callbacks.History:
+    def fit(self, x: Any = None, y: Any = None, *, validation_data: Any = None, **kwargs: Any) -> Any:
         kwargs.setdefault("shuffle", False)  # Keras cannot shuffle a dataset, and warns about its own default.
         x, kwargs["steps_per_epoch"] = self._repeat(x, kwargs.get("steps_per_epoch"))
         if validation_data is not None:
             validation_data, kwargs["validation_steps"] = self._repeat(validation_data, kwargs.get("validation_steps"))
             validation_data = self._distribute(validation_data)
-        return super().fit(self._distribute(x), validation_data=validation_data, **kwargs)
+        return super().fit(self._distribute(x), y, validation_data=validation_data, **kwargs)
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
         return super().evaluate(self._distribute(x), *args, **kwargs)
@@ -103,7 +103,8 @@ class GraphModel(keras.Model):
 
     def export(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
         """Writes a SavedModel, free of XLA and TF-GNN, whose `serve` takes what `flatten` returns."""
-        super().export(filepath, *args, **({"input_signature": [self._flattener.signature]} | kwargs))
+        with ops.use_xla(False):  # Keras traces before it starts to save.
+            super().export(filepath, *args, **({"input_signature": [self._flattener.signature]} | kwargs))
 
     def get_config(self) -> dict[str, Any]:
         return {

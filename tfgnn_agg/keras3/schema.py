@@ -122,7 +122,8 @@ class Flattener:
                 fields |= zip(_parts(feature, feature_spec), parts, strict=True)
             for field, value in fields.items():
                 if name := self.names.get((kind, set_name, *field)):
-                    tensors[name] = tf.cast(value, self.signature[name].dtype)  # Indices may be of the other type.
+                    dtype = self.signature[name].dtype  # Indices may be of the other type, and must not wrap around.
+                    tensors[name] = value if value.dtype == dtype else tf.saturate_cast(value, dtype)
         return tensors
 
     def unflatten(self, tensors: Mapping[str, tf.Tensor]) -> tfgnn.GraphTensor:
