@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 import tf_keras
 
 import tfgnn_agg
-from tfgnn_agg import InputError
+from tfgnn_agg import InputError, Task
 
 
 class Numbers(tf_keras.Model):
@@ -58,3 +59,39 @@ def test_a_model_that_would_fail_its_warm_up_is_refused(tmp_path):
 def test_a_model_of_unknown_input_is_refused(tmp_path):
     with pytest.raises(InputError, match="Pass graph_spec"):
         tfgnn_agg.export(Numbers(), tmp_path)
+
+
+class Scores(tf_keras.Model):
+    """Applies a function to the logits [0, 1] of each node."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def call(self, graph):
+        return self.function(tf.ones([graph.node_sets["nodes"].total_size, 1]) * [0.0, 1.0])
+
+
+def export_scores(folder, function, level):
+    task = Task(level, class_names=("no", "yes"))
+    return tfgnn_agg.export(Scores(function), folder, task=task, graph_spec=graph_of("1").spec)
+
+
+@pytest.mark.parametrize(
+    "first_node",
+    [lambda x: x[:1, 1:], lambda x: tf.gather(tf.nn.softmax(x), [0]), lambda x: tf.sigmoid(x[:, 1:])[:1]],
+    ids=["one logit", "softmax", "sigmoid"],
+)
+def test_probabilities_are_not_squashed_twice(server, tmp_path, first_node):
+    inputs = {"source": [], "target": [], "num_nodes": 3}
+    outputs = server(export_scores(tmp_path, first_node, "graph"), signature_name="tensors", inputs=inputs)["outputs"]
+    np.testing.assert_allclose(outputs["probabilities"], np.array([[1, np.e]]) / (1 + np.e), rtol=1e-5)
+    assert outputs["label"] == ["yes"]
+
+
+@pytest.mark.parametrize(
+    ("function", "message"), [(tf.sigmoid, "a sigmoid for each class"), (lambda x: x[:1], r"1 row\(s\) for a graph")]
+)
+def test_scores_that_do_not_fit_the_task_are_refused(tmp_path, function, message):
+    with pytest.raises(InputError, match=message):
+        export_scores(tmp_path, function, "node")

@@ -59,14 +59,22 @@ def export(
     schema = Schema(spec)
     signatures = Signatures(model, schema, task, encoding or _own_encoding(model))
     functions = signatures.functions()
-    requests = signatures.requests(warmup.made_up_graph(schema) if example is None else example)
+    graph = warmup.made_up_graph(schema) if example is None else example
+    requests = signatures.requests(graph)
     try:
-        functions["tensors"](**requests["tensors"])
+        outputs = functions["tensors"](**requests["tensors"])
     except tf.errors.OpError as error:
         raise InputError(
             "The model fails on its warm-up request, so a server would refuse to load it. "
             f"Pass a small graph that it accepts as example. {error.message}"
         ) from error
+    if task and task.level == "node":  # Otherwise `graph` would assign rows to the wrong graphs.
+        rows, nodes = len(next(iter(outputs.values()))), int(graph.node_sets[task.node_set].total_size)
+        if rows != nodes:
+            raise InputError(
+                f"The model returns {rows} row(s) for a graph with {nodes} of {task.node_set!r}. Name the set that it"
+                ' scores as the task\'s node_set, or use Task("graph") if it gives one row for each graph.'
+            )
 
     # Keras objects would need TF-GNN to load. These are all that the signatures refer to.
     module = tf.Module()

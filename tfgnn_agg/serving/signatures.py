@@ -97,23 +97,30 @@ def _outputs(scores: Any, task: Task | None) -> Outputs:
     widths = {0: [1], 2: [1, 2]}.get(len(task.class_names), [len(task.class_names)])
     if scores.shape.rank != 2 or scores.shape[1] not in widths:
         raise InputError(f"The model returns shape {scores.shape}, but the task needs [rows, {widths[-1]}].")
-    scores = tf.cast(_logits(scores) if task.is_classification else scores, tf.float32)
+    are_probabilities = task.is_classification and _are_probabilities(scores)
+    scores = tf.cast(scores, tf.float32)
     scores = checked(scores, tf.math.is_finite(scores), "A score is not finite. Look for huge or infinite features.")
     if not task.is_classification:
         return {"value": scores[:, 0]}
-    if scores.shape[1] == 1:
-        scores = tf.pad(scores, [[0, 0], [1, 0]])  # The sigmoid of s is the softmax of [0, s].
-    odds = tf.exp(scores - tf.reduce_max(scores, 1, keepdims=True))  # tf.nn.softmax would go to oneDNN too.
+    if scores.shape[1] == 1:  # The sigmoid of s is the softmax of [0, s].
+        scores = tf.concat([1 - scores if are_probabilities else tf.zeros_like(scores), scores], 1)
+    # tf.nn.softmax would go to oneDNN too.
+    odds = scores if are_probabilities else tf.exp(scores - tf.reduce_max(scores, 1, keepdims=True))
     probabilities = odds / tf.reduce_sum(odds, 1, keepdims=True)
     return {"probabilities": probabilities, "label": tf.gather(task.class_names, tf.argmax(scores, axis=1))}
 
 
-def _logits(scores: tf.Tensor) -> tf.Tensor:
-    """Undoes a model's last softmax or sigmoid, as Keras's losses do, so that it is not applied twice."""
+def _are_probabilities(scores: tf.Tensor) -> bool:
+    """Whether the model ends in a softmax or a sigmoid, not to be applied twice. Rows may be picked after it."""
     op = scores.op
-    while op.type in ("Identity", "Cast"):
+    while op.type in ("Identity", "Cast", "EnsureShape", "Reshape", "Squeeze", "GatherV2", "StridedSlice"):
         op = op.inputs[0].op
-    return op.inputs[0] if op.type == ("Sigmoid" if scores.shape[1] == 1 else "Softmax") else scores
+    if op.type == "Sigmoid" and scores.shape[1] > 1:
+        raise InputError(
+            "The model ends in a sigmoid for each class, but a task has one class for each row."
+            " End it in logits or a softmax, or leave out the task."
+        )
+    return op.type in ("Softmax", "Sigmoid")
 
 
 def _inputs_read(function: tf.types.experimental.ConcreteFunction) -> set[tf.Operation]:
