@@ -186,7 +186,7 @@ class Shards:
         """Returns `(graph, seed nodes, their rows)` for the parts that hold any of `rows`, and the batches' count."""
         parts = np.unique(self.parts[rows])
         records = _records(tf.constant(self._paths([PARTS[part] for part in parts])))
-        count = -(-np.count_nonzero(np.isin(self.parts, parts)) // _SCORED_AT_ONCE)
+        count = -(-int(np.isin(self.parts, parts).sum()) // _SCORED_AT_ONCE)
         return batching.prefetch(records.batch(_SCORED_AT_ONCE).map(_plain(self._parse)), 1), count
 
     def _paths(self, parts: Sequence[str]) -> list[str]:

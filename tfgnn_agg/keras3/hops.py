@@ -27,9 +27,13 @@ def split_at_hops(stages: Sequence[keras.Layer]) -> list[list[keras.Layer]]:
     return groups
 
 
-def fan_out_by_hop(model: GraphModel, fan_out: Sequence[int]) -> list[int]:
-    """Returns one number for each hop that the model reaches. The last stands for all further ones."""
-    return [fan_out[min(hop, len(fan_out) - 1)] for hop in range(len(split_at_hops(model.stages)) - 1)]
+def fan_out_at(fan_out: Sequence[int], hop: int) -> int:
+    """Returns a hop's number. The last one stands for all further hops."""
+    return fan_out[min(hop, len(fan_out) - 1)]
+
+
+def count_hops(model: GraphModel) -> int:
+    return len(split_at_hops(model.stages)) - 1
 
 
 def apply(stages: Sequence[keras.Layer], x: Any) -> Any:
@@ -57,7 +61,8 @@ class SampleModel(GraphModel):
     @classmethod
     def sharing(cls, model: GraphModel, sample_spec: tfgnn.GraphTensorSpec) -> Self:
         """Returns a model with the very stages, and so the weights, of `model`."""
-        return cls(**model.get_config() | {"graph_spec": sample_spec, "stages": model.stages})
+        config: dict[str, Any] = model.get_config() | {"graph_spec": sample_spec, "stages": model.stages}
+        return cls(**config)
 
     @tf.autograph.experimental.do_not_convert
     def call(self, graph: tfgnn.GraphTensor, training: bool | None = None) -> tf.Tensor:

@@ -1,15 +1,16 @@
 """A preset's scores on a large graph: one hop at a time, for a chunk of receivers at a time."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
+from tfgnn_agg.convs.neighborhoods import POSITION
 from tfgnn_agg.data.graph_data import GraphData
-from tfgnn_agg.data.sampling import POSITION, Sampler
+from tfgnn_agg.data.sampling import Sampler
 from tfgnn_agg.keras3 import hops
 from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.keras3.propagation import KeepStates
@@ -17,23 +18,14 @@ from tfgnn_agg.ops import xla
 
 CHUNK_SIZE = 2**19  # In edges. A node with more is a chunk of its own.
 _EDGES_PER_NODE = 32  # What a node counts as, since it brings its raw features or several states.
-_RECURRENT = ("goat", "goat-paper", "goat-random", "sage-lstm")
 
 Positions = dict[str, np.ndarray]  # For each node set, some of its nodes in ascending order.
 States = dict[str, dict[str, tf.Tensor]]  # For each node set, `POSITION` and the features that stages have made.
 
 
-def scoring_fan_out(model_name: str, fan_out: Sequence[int] | None) -> Sequence[int] | None:
-    """Returns the fan-out to score with after training with `fan_out`, or None to read all neighbours.
-
-    A sum or a mean only gains from more neighbours, but an RNN misreads sequences far longer than it was trained on.
-    """
-    return fan_out if model_name in _RECURRENT else None
-
-
 def is_needed(data: GraphData, graphs_per_batch: int) -> bool:
     """Returns whether the rows are nodes, and a batch of whole graphs could be larger than a chunk."""
-    sizes = sum(_EDGES_PER_NODE * nodes.sizes.astype(np.int64) for nodes in data.node_sets.values())
+    sizes: Any = sum(_EDGES_PER_NODE * nodes.sizes.astype(np.int64) for nodes in data.node_sets.values())
     sizes += sum(edges.sizes for edges in data.edge_sets.values())
     return data.task.level == "node" and np.sort(sizes)[-graphs_per_batch:].sum() > 4 * CHUNK_SIZE
 
@@ -44,12 +36,10 @@ class LayerByLayer:
     Args:
         model: A preset's model. Each call uses the weights that it has by then.
         data: The whole graph.
-        fan_out: If given, each hop reads one fixed sample of at most so many edges of a node, rather than all.
     """
 
-    def __init__(self, model: GraphModel, data: GraphData, fan_out: Sequence[int] | None = None) -> None:
+    def __init__(self, model: GraphModel, data: GraphData) -> None:
         self._data, self._sampler = data, Sampler.for_model(data, model)
-        self._fan_out = fan_out and hops.fan_out_by_hop(model, fan_out)
         self._groups = hops.split_at_hops(model.stages)
         self._degrees = {
             name: np.bincount(edges.target, minlength=data.node_sets[edges.target_set].total)
@@ -98,20 +88,16 @@ class LayerByLayer:
     def _chunks(self, index: int, node_set: str, nodes: np.ndarray) -> Iterator[np.ndarray]:
         sizes = np.full(len(nodes), _EDGES_PER_NODE)
         for name, edges in self._data.edge_sets.items():
-            for most in self._hop(index).values() if edges.target_set == node_set else ():
-                sizes += self._degrees[name][nodes].clip(max=most)
+            if index and edges.target_set == node_set:
+                sizes += self._degrees[name][nodes]
         yield from np.split(nodes, np.flatnonzero(np.diff(np.cumsum(sizes) // CHUNK_SIZE)) + 1)
 
-    def _hop(self, index: int) -> dict[int, int | None]:
-        """Returns the hop that a group of stages crosses, if any, with its fan-out."""
-        hop = len(self._groups) - 1 - index
-        return {hop: self._fan_out[hop] if self._fan_out else None} if index else {}
-
     def _on_chunk(self, index: int, receivers: Mapping[str, tf.Tensor], states: States) -> dict[str, Any]:
-        block = self._sampler.sample(receivers, self._hop(index), key=tf.zeros([0], tf.int64))
+        hop = len(self._groups) - 1 - index  # The first group crosses none.
+        block = self._sampler.sample(receivers, {hop: None} if index else {}, key=tf.zeros([0], tf.int64))
         # After the first group only the edges' states are taken from this, and TensorFlow prunes the rest.
         result = encoded = hops.apply(self._groups[0], block)
-        for hop in self._hop(index):
+        if index:
             node_sets = {}
             for name, nodes in block.node_sets.items():
                 places = tf.searchsorted(states[name][POSITION], nodes[POSITION])
