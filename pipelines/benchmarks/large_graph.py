@@ -1,6 +1,6 @@
 """Trains on samples of a generated graph the size of Reddit, and records an epoch's time and the peak memory.
 
-The last two columns are the trained model's validation accuracy, reading all neighbours and reading a sample.
+The last two columns are the validation accuracy of the stored model, and of its weights reading every neighbour.
 
 python -m pipelines.benchmarks.large_graph --scales 0.1,1 --models mask,goat
 """
@@ -14,6 +14,7 @@ from absl import app, flags
 import tfgnn_agg
 from pipelines.benchmarks.processes import in_new_process, peak_gigabytes
 from tfgnn_agg import files, training
+from tfgnn_agg.keras3 import presets
 
 _SCALES = flags.DEFINE_list("scales", ["0.1", "1"], "Sizes, as shares of Reddit's nodes and edges.")
 _MODELS = flags.DEFINE_list("models", ["mask", "goat"], "The presets to train.")
@@ -57,13 +58,15 @@ def train(path: Path, model: str, epochs: int) -> str:
     seconds = " | ".join(f"{history['seconds'][epoch]:.1f}" for epoch in (0, -1))
     data = run.load_data()
     rows = data.split.validation
-    scores = (run.scorer.sampling(fan_out)(data, rows) for fan_out in (None, FAN_OUT))
-    accuracies = " | ".join(f"{training.measure(data.task, data.labels[rows], x)['accuracy']:.3f}" for x in scores)
+    unlimited = presets.build_model(run.preset, data.spec, run.model.stages[0].features, data.task)
+    unlimited.set_weights(run.model.get_weights())
+    on_all = training.measure(data.task, data.labels[rows], training.score_rows(unlimited, data, rows))
+    accuracies = " | ".join(f"{metrics['accuracy']:.3f}" for metrics in (run.metrics["validation"], on_all))
     return f"{seconds} | {history['input_wait'][-1]:.1%} | {peak:.1f} | {accuracies}"
 
 
 def main(_: list[str]) -> None:
-    print("| Size | Model | First epoch, s | Last epoch, s | Waiting for input | Peak GB | Whole graph | Sampled |")
+    print("| Size | Model | First epoch, s | Last epoch, s | Waiting for input | Peak GB | Accuracy | On all edges |")
     print("|---" * 8 + "|")
     for scale in _SCALES.value:
         with tempfile.TemporaryDirectory() as folder:

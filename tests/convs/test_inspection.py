@@ -36,6 +36,17 @@ def test_weights_and_order_rebuild_the_result():
         np.testing.assert_allclose(result[0, head], expected, atol=1e-6)
 
 
+def test_a_fan_out_reads_the_middle_sender_of_each_stretch_and_the_loop():
+    senders, receivers = np.array([9, 3, 5, 1, 7, 2, 8, 4, 6, 0]), np.array([0] * 9 + [1])
+    conv = GOATConv(per_head_channels=2, fan_out=3, add_self_loops=True, receiver_tag=tfgnn.TARGET)
+    graph, read = oracle.make_graph(senders, receivers, STATES), np.isin(senders, [2, 5, 8, 0])
+    (found,) = tfgnn_agg.inspect(conv, graph, edge_set_name="edges")
+    np.testing.assert_array_equal(found.order[:, 0] >= 0, read)
+    np.testing.assert_allclose(found.weights[:9].sum() + found.loop_weights[0], 1, rtol=1e-5)
+    sample = oracle.make_graph(senders[read], receivers[read], STATES)
+    np.testing.assert_allclose(conv(graph, edge_set_name="edges"), conv(sample, edge_set_name="edges"), atol=1e-6)
+
+
 def test_one_call_covers_every_layer_of_a_functional_model():
     layers = tfgnn.keras.layers
     convs = [MaskConv(receiver_tag=tfgnn.TARGET), GOATConv(per_head_channels=2, receiver_tag=tfgnn.SOURCE)]

@@ -7,7 +7,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfgnn_agg.data.sampling import POSITION, Sampler
+from tfgnn_agg.convs.neighborhoods import POSITION
+from tfgnn_agg.data.sampling import Sampler
 from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.keras3.hops import HOP
 

@@ -89,6 +89,8 @@ def test_misuse_is_refused(run, samples, tables, tmp_path):
         sample(tables, tmp_path / "other", beam_flags=())
     with pytest.raises(InputError, match="another fan-out"):
         tfgnn_agg.train(samples, fan_out=[5], out=tmp_path / "run")
+    with small_models(propagation_steps=2), pytest.raises(InputError, match=r"reads 3 hops, .* hold 2"):
+        tfgnn_agg.train(samples, model="gcn", out=tmp_path / "deep")
     with pytest.raises(InputError, match="--split was settled"):
         tfgnn_agg.train(samples, split="50/25/25", out=tmp_path / "run")
     with pytest.raises(InputError, match="give the tables"):

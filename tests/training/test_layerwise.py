@@ -24,11 +24,11 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(layerwise, "CHUNK_SIZE", 200)
 
 
-def build(data, name, **changes):
+def build(data, name, fan_out=None, **changes):
     preset = presets.Preset(name, units=4, **changes)
     if name.endswith("-paper"):
         preset = dataclasses.replace(presets.preset(name, data.task), units=4)
-    return Blueprint(preset, data.spec, fit_encoding(data), data.task).build(seed=0)
+    return Blueprint(preset, data.spec, fit_encoding(data), data.task, fan_out).build(seed=0)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def build(data, name, **changes):
     [
         (MIXED, "mask", DEEP),
         (MIXED, "mlp", {}),
-        (FOLLOWERS, "goat", {"add_self_loops": True}),
+        (FOLLOWERS, "goat", {"add_self_loops": True, "fan_out": (5, 3)}),
         (FOLLOWERS, "mask-paper", {}),
         (FOLLOWERS, "pna", {"depth": 1, "add_self_loops": True}),
         (FOLLOWERS, "sage-lstm", {"depth": 1}),
@@ -48,6 +48,15 @@ def test_chunks_equal_the_whole_graph(data, name, changes):
     with use_xla(False):
         scores = training.score_rows(model, data, rows)
     np.testing.assert_allclose(scores, model(data.graph).numpy()[rows], rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "expected"),
+    [("goat", {}, [3, 5]), ("goat-random", {"propagation_steps": 1}, [2, 3]), ("goat-paper", {}, [3, None])],
+)
+def test_each_goat_layer_keeps_the_fan_out_of_its_hop(name, changes, expected):
+    stages = build(FOLLOWERS, name, (5, 3, 2), **changes).stages
+    assert [conv.fan_out for stage in stages for conv in getattr(stage, "convolutions", ())] == expected
 
 
 def test_no_chunk_outgrows_its_size_and_later_passes_see_new_weights(monkeypatch):

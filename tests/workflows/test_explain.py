@@ -59,12 +59,6 @@ def test_a_hub_shows_its_top_edges_as_the_whole_graph_weighs_them(goat):
     assert "Head 2" in explanation.path.read_text()
 
 
-def test_a_run_that_is_scored_on_samples_also_tells_that_prediction(goat, monkeypatch):
-    monkeypatch.setitem(goat.config, "scoring_fan_out", [2])
-    predicted = tfgnn_agg.predict(goat, star())["prediction"][HUB]
-    assert f"and {predicted:.4g} from the sample" in tfgnn_agg.explain(goat, star(), node=HUB).headline
-
-
 @pytest.mark.parametrize(("node", "words"), [(LONE, "It receives no edges"), (LEAF, "It receives one edge")])
 def test_a_node_with_no_edges_to_rank_is_told_so(tmp_path, node, words):
     explanation = tfgnn_agg.explain(run_of("mask", star(), tmp_path), star(), node=str(node))

@@ -2,13 +2,13 @@ import json
 
 import numpy as np
 import pytest
+import tensorflow as tf
 import toy_tables
 from rigged_command import child, small_models
 
 import tfgnn_agg
 from tfgnn_agg import cli
 from tfgnn_agg.training import Run, sizing
-from tfgnn_agg.training.metrics import mean_loss
 from tfgnn_agg.training.state import Checkpoints
 
 NO_DROPOUT = {"dropout": 0.0}  # Replicas draw other masks than one device does.
@@ -70,17 +70,21 @@ def test_two_devices_match_one(command, run, tmp_path):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_an_rnn_is_scored_on_samples_like_those_it_was_trained_on(people, run, tmp_path):
+def test_goat_keeps_to_its_fan_out_wherever_it_runs(people, tmp_path):
     with small_models(), tfgnn_agg.use_xla(False):
         goat = tfgnn_agg.train(people, model="goat", fan_out=[1], epochs=1, out=tmp_path, verbose=False)
-        data = goat.load_data()
-        sampled = goat.scorer(data, np.arange(data.num_rows))
         assert tfgnn_agg.evaluate(goat) == goat.metrics
-    assert not np.allclose(sampled, goat.model(data.graph), atol=1e-3)
-    history = json.loads((tmp_path / "history.json").read_text())["epochs"]
-    rows = data.split.validation
-    assert history["val_loss"] == pytest.approx([mean_loss(data.task, data.labels[rows], sampled[rows], 1)], rel=1e-5)
-    assert run.config["scoring_fan_out"] is None
+        predicted = tfgnn_agg.predict(goat)["probability_1"]
+    data = goat.load_data()
+    edges = data.edge_sets["edges"]
+    [found] = tfgnn_agg.inspect(goat.model, data.graph)
+    assert np.bincount(edges.target[found.order[:, 0] >= 0]).tolist() == [1] * 60
+    export = tf.saved_model.load(tmp_path / "saved_model/1").signatures["tensors"]
+    features = data.graph.node_sets["nodes"]["features"]
+    served = export(features=features, source=tf.constant(edges.source[::-1]), target=tf.constant(edges.target[::-1]))
+    np.testing.assert_allclose(served["probabilities"][:, 1], predicted, atol=1e-5)
+    explained = tfgnn_agg.explain(goat, node="007").removal.before
+    assert explained == pytest.approx(max(predicted[0], 1 - predicted[0]), abs=1e-5)
 
 
 def test_compare_samples_by_itself_where_memory_is_short(people, tmp_path, monkeypatch, capsys):

@@ -66,13 +66,12 @@ class Convolution(_Layer):
         sender_edge_feature: An edge feature that is concatenated to the sender's state, or None.
         add_self_loops: Whether each node also hears itself: exactly once, whether or not a loop is stored.
         edge_dropout: The share of edges left out in training. Loops from `add_self_loops` always stay.
-        fan_out: If set, a receiver with more edges reads this many, spread evenly over what they send, as it would
-            read a neighbour sample. It keeps a layer that was trained on samples accurate on a whole graph.
         kernel_initializer: A Keras initializer, or its name or config.
         kernel_regularizer: A Keras regularizer, or its name or config, for all weights but the biases.
     """
 
     keras: Any
+    fan_out: int | None = None  # A subclass may limit the edges that a receiver reads.
 
     def __init__(
         self,
@@ -83,7 +82,6 @@ class Convolution(_Layer):
         sender_edge_feature: str | None = None,
         add_self_loops: bool = False,
         edge_dropout: float = 0.0,
-        fan_out: int | None = None,
         kernel_initializer: Any = None,
         kernel_regularizer: Any = None,
         **kwargs: Any,
@@ -102,7 +100,6 @@ class Convolution(_Layer):
         self.sender_edge_feature = sender_edge_feature
         self.add_self_loops = add_self_loops
         self.edge_dropout = edge_dropout
-        self.fan_out = None if fan_out is None else check_count("fan_out", fan_out)
         self.kernel_initializer = self.keras.initializers.get(kernel_initializer or "glorot_uniform")
         self.kernel_regularizer = self.keras.regularizers.get(kernel_regularizer)
         self.widths: Any = None  # A Widths, once the weights exist.
@@ -115,7 +112,6 @@ class Convolution(_Layer):
             "sender_edge_feature": self.sender_edge_feature,
             "add_self_loops": self.add_self_loops,
             "edge_dropout": self.edge_dropout,
-            "fan_out": self.fan_out,
             "kernel_initializer": self.keras.initializers.serialize(self.kernel_initializer),
             "kernel_regularizer": self.kernel_regularizer
             and self.keras.regularizers.serialize(self.kernel_regularizer),
@@ -192,9 +188,7 @@ class Convolution(_Layer):
         pieces = self._find(graph, edge_set_name, node_set_name, receiver_tag)
         dtype = self.dtype_policy.variable_dtype
         stored = hood = pieces.neighborhoods(*(x if x is None else tf.cast(x, dtype) for x in self._states(pieces)))
-        kept = None
-        if self.fan_out:
-            hood, kept = hood.with_whole_degrees(), hood.spread(min(self.fan_out, tf.int32.max))
+        kept = hood.spread(min(self.fan_out, tf.int32.max)) if self.fan_out else None
         if training and self.edge_dropout:
             drawn = tf.random.stateless_uniform(tf.shape(hood.senders), self.draw_seed()) >= self.edge_dropout
             kept = drawn if kept is None else kept & drawn

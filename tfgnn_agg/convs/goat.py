@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfgnn_agg import ops
 from tfgnn_agg.convs.base import Convolution, Widths, check_choice, check_count, fresh
-from tfgnn_agg.convs.neighborhoods import Neighborhoods, fixed_direction
+from tfgnn_agg.convs.neighborhoods import Neighborhoods
 
 _LEAK = 0.2  # As in GAT.
 
@@ -42,6 +42,8 @@ class GOAT(Convolution):
             sorting adds: a new shuffle at each training step, and a fixed one of the stored edges at inference.
         degree_scaling: Whether to multiply by `d_i`, so that the RNN's inputs do not shrink as neighbourhoods grow.
         max_neighbors: If set, only this many highest-scoring neighbours count, in the softmax and in `d_i` too.
+        fan_out: If set, a receiver with more edges reads this many, evenly spaced in the order of the senders, and any
+            added loop. A layer that was trained on samples of that size then stays accurate on a whole graph.
         transform_inputs: False takes the senders' states as `z`, for when an earlier layer has applied `W`.
         recurrent_initializer: A Keras initializer for each head's recurrent kernel.
         **kwargs: The arguments of `tfgnn_agg.convs.base.Convolution`, such as `receiver_tag`.
@@ -57,6 +59,7 @@ class GOAT(Convolution):
         order: str = "descending",
         degree_scaling: bool = True,
         max_neighbors: int | None = None,
+        fan_out: int | None = None,
         transform_inputs: bool = True,
         recurrent_initializer: Any = "orthogonal",
         **kwargs: Any,
@@ -72,6 +75,7 @@ class GOAT(Convolution):
         self.order = order
         self.degree_scaling = degree_scaling
         self.max_neighbors = None if max_neighbors is None else check_count("max_neighbors", max_neighbors)
+        self.fan_out = None if fan_out is None else check_count("fan_out", fan_out)
         self.transform_inputs = transform_inputs
         self.recurrent_initializer = self.keras.initializers.get(recurrent_initializer)
 
@@ -84,6 +88,7 @@ class GOAT(Convolution):
             "order": self.order,
             "degree_scaling": self.degree_scaling,
             "max_neighbors": self.max_neighbors,
+            "fan_out": self.fan_out,
             "transform_inputs": self.transform_inputs,
             "recurrent_initializer": self.keras.initializers.serialize(self.recurrent_initializer),
         }
@@ -200,8 +205,8 @@ class GOAT(Convolution):
         return tf.gather(content, z_rows), ops.map_edges(_gatv2_score, inputs, width=self.num_heads, training=training)
 
     def _direction(self) -> tf.Tensor:
-        """Returns the `[channels]` vector along which equal scores are told apart."""
-        return fixed_direction(self.per_head_channels, self.dtype_policy.variable_dtype)
+        """Returns the `[channels]` vector along which equal scores are told apart. No regular data is blind to it."""
+        return tf.constant(np.sin(np.arange(1, self.per_head_channels + 1) ** 2), self.dtype_policy.variable_dtype)
 
     def _receivers(self, hood: Neighborhoods) -> tf.Tensor:
         """Returns `z_i`, `[num_receivers, heads * channels]`."""

@@ -22,7 +22,7 @@ class Inspection:
         node_set_name: The node set of a readout; otherwise None.
         mask: Mask's gates, `[num_edges, width]`.
         weights: GOAT's attention weights, `[num_edges, num_heads]`. They sum to 1 for each receiver.
-        order: The step at which GOAT's RNN read each edge, `[num_edges, num_heads]`; -1 beyond `max_neighbors`.
+        order: The step at which GOAT's RNN read each edge, `[num_edges, num_heads]`; -1 if it was not read.
         loop_mask, loop_weights, loop_order: With `add_self_loops`, the same for each node's loop, `[num_nodes, ...]`.
             A stored loop shows these values too.
     """
@@ -69,18 +69,21 @@ def record(
     edge_set_name: str | None,
     node_set_name: str | None,
     stored: Neighborhoods,
+    kept: tf.Tensor | None,
     has_loops: bool,
     values: Mapping[str, tf.Tensor],
 ) -> None:
-    """Notes a convolution's per-edge values, moved back to the stored edges if self loops were added."""
-    fields = {name: value.numpy() for name, value in values.items()}
-    if has_loops:
-        receivers = stored.receivers.numpy()
-        is_link = stored.senders.numpy() != receivers
-        for name in values:
-            links, loops = np.split(fields[name], [is_link.sum()])
-            fields[name], fields[f"loop_{name}"] = loops[receivers], loops
-            fields[name][is_link] = links
+    """Notes a convolution's values for the `kept` edges and any added self loops, moved back to the stored edges."""
+    receivers = stored.receivers.numpy()
+    is_loop = (stored.senders.numpy() == receivers) & has_loops
+    is_read = ~is_loop if kept is None else ~is_loop & kept.numpy()
+    fields = {}
+    for name, value in values.items():
+        links, loops = np.split(value.numpy(), [is_read.sum()])
+        fields[name] = np.full([len(receivers), *links.shape[1:]], -1 if name == "order" else 0, links.dtype)
+        fields[name][is_read] = links
+        if has_loops:
+            fields[name][is_loop], fields[f"loop_{name}"] = loops[receivers[is_loop]], loops
     records = _records.get()
     if fields and records is not None:
         records.append(Inspection(layer, edge_set_name, node_set_name, **fields))

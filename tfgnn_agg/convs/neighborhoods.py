@@ -9,6 +9,7 @@ import tensorflow_gnn as tfgnn
 from tfgnn_agg import ops
 
 REDUCE_TYPES = ("sum", "mean", "symmetric")
+POSITION = "_position"  # A feature of a sample's nodes: where they are in the whole data.
 
 
 def degree_feature(edge_set_name: str, tag: int) -> str:
@@ -41,6 +42,7 @@ class Neighborhoods:
     whole_sender_degrees: tf.Tensor | None = None  # [num_senders], if the graph is a sample. Added loops aside.
     whole_receiver_degrees: tf.Tensor | None = None  # [num_receivers], likewise
     whole_loops: tf.Tensor | int = 0  # [num_receivers]: the stored self loops, which those two count
+    sender_positions: tf.Tensor | None = None  # [num_senders]: `POSITION`, if the graph is a sample
 
     def keep(self, wanted: tf.Tensor) -> Self:
         """Keeps the edges for which `wanted`, a `[num_edges]` bool, is true."""
@@ -51,6 +53,26 @@ class Neighborhoods:
             receivers=tf.gather(self.receivers, kept),
             edge_states=None if self.edge_states is None else tf.gather(self.edge_states, kept),
         )
+
+    def spread(self, most: int) -> tf.Tensor:
+        """Marks at most so many edges of each receiver, evenly spaced in the order of the senders.
+
+        They stand in for a uniform sample. Choosing by state or score would let rounding change the choice.
+        """
+        degrees, size = ops.count(self.receivers, self.num_receivers), tf.shape(self.receivers)
+
+        def some() -> tf.Tensor:
+            senders = self.senders if self.sender_positions is None else tf.gather(self.sender_positions, self.senders)
+            by_sender = ops.group_rows(senders, tf.reduce_max(senders) + 1).values
+            rows = ops.group_rows(tf.gather(self.receivers, by_sender), self.num_receivers)
+            counts = tf.minimum(degrees, most)
+            stretch = tf.cast(tf.ragged.range(counts).values, tf.int64)  # [marked edges], like all below
+            ids = ops.row_ids(counts)
+            start, degree, count = (tf.cast(tf.gather(x, ids), tf.int64) for x in (rows.row_starts(), degrees, counts))
+            middles = tf.gather(by_sender, tf.gather(rows.values, start + (2 * stretch + 1) * degree // (2 * count)))
+            return tf.scatter_nd(middles[:, None], tf.ones_like(middles), size) > 0
+
+        return tf.ensure_shape(tf.cond(tf.reduce_any(degrees > most), some, lambda: tf.fill(size, True)), [None])
 
     def with_loops(self, kept: tf.Tensor | None = None) -> Self:
         """Gives each node exactly one self loop, with the mean features of its stored loops (zeros without any).
@@ -141,10 +163,7 @@ class Pieces:
     ) -> Self:
         if not isinstance(graph, tfgnn.GraphTensor):
             raise TypeError(f"A convolution takes a tfgnn.GraphTensor, not {type(graph).__name__}.")
-        if graph.rank != 0:
-            raise ValueError(
-                f"The GraphTensor is a batch of shape {graph.shape}. Call graph.merge_batch_to_components() first."
-            )
+        tfgnn.check_scalar_graph_tensor(graph, "A convolution")
         for kind, name, sets in (("edge", edge_set_name, graph.edge_sets), ("node", node_set_name, graph.node_sets)):
             if name is not None and name not in sets:
                 raise ValueError(f"The graph has no {kind} set {name!r}. Pass one of {sorted(sets)}.")
@@ -204,7 +223,7 @@ class Pieces:
         senders, num_senders, out_degrees = end(tfgnn.reverse_tag(self.receiver_tag), sender_states)
         receivers, num_receivers, in_degrees = end(self.receiver_tag, receiver_states)
         loops = graph.node_sets[self.receiver_set_name].features.get(loop_feature(edge_set_name), 0)
-        whole = out_degrees, in_degrees, loops
+        whole = out_degrees, in_degrees, loops, graph.node_sets[self.sender_set_name].features.get(POSITION)
         return Neighborhoods(senders, receivers, num_senders, num_receivers, *states, self.same_nodes, False, *whole)
 
 

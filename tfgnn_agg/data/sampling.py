@@ -10,15 +10,13 @@ import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
 from tfgnn_agg import ops
-from tfgnn_agg.convs.neighborhoods import degree_feature, loop_feature
+from tfgnn_agg.convs.neighborhoods import POSITION, degree_feature, loop_feature
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.data.tensors import as_tensors
 from tfgnn_agg.encoding import Encoding, Numeric
 from tfgnn_agg.keras3.hops import HOP
 from tfgnn_agg.keras3.initial_states import standardize, standardized_feature
 from tfgnn_agg.keras3.model import GraphModel
-
-POSITION = "_position"  # A feature of a sample's nodes: where they are in the whole data.
 
 _ROWS_AT_ONCE = 2**13  # Bounds the temporaries of standardising.
 

@@ -70,7 +70,6 @@ class Explanation:
         layers: What each convolution did with `edges`.
         removal: The test of the ranking.
         path: The HTML page.
-        on_sample: What `predict` gives, if it reads a sample of the neighbours. The rest here is for all of them.
     """
 
     subject: str
@@ -84,7 +83,6 @@ class Explanation:
     layers: Sequence[LayerView]
     removal: Removal
     path: Path
-    on_sample: str | None = None
 
     @property
     def measure(self) -> str:
@@ -95,8 +93,6 @@ class Explanation:
         before = self.removal.before
         prediction = f"{before:.4g}" if self.predicted is None else f"{self.predicted} (probability {before:.3f})"
         label = "" if self.label is None else f" Its label is {self.label}."
-        if self.on_sample is not None:
-            prediction += f" from all neighbours, and {self.on_sample} from the sample of them that `predict` reads"
         return f"{self.subject}: {self.model} predicts {prediction}.{label}"
 
     @property

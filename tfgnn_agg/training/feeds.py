@@ -12,7 +12,8 @@ from tfgnn_agg.data import batching
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.data.sampling import Sampler
 from tfgnn_agg.data.shards import Shards
-from tfgnn_agg.keras3.hops import fan_out_by_hop
+from tfgnn_agg.errors import InputError
+from tfgnn_agg.keras3.hops import count_hops, fan_out_at
 from tfgnn_agg.keras3.model import GraphModel
 
 
@@ -72,7 +73,8 @@ class Samples:
 
     def __init__(self, data: GraphData, model: GraphModel, fan_out: Sequence[int], batch_size: int) -> None:
         self._rows, self._batch_size = data.split.train, batch_size
-        sampler, hops = Sampler.for_model(data, model), dict(enumerate(fan_out_by_hop(model, fan_out)))
+        sampler = Sampler.for_model(data, model)
+        hops = {hop: fan_out_at(fan_out, hop) for hop in range(count_hops(model))}
         with tf.device("CPU"):
             labels = tf.constant(data.labels)
 
@@ -92,7 +94,12 @@ class Samples:
 class Stream:
     """The stored samples of the training nodes, `batch_size` of them at a time."""
 
-    def __init__(self, shards: Shards, batch_size: int) -> None:
+    def __init__(self, shards: Shards, model: GraphModel, batch_size: int) -> None:
+        if (hops := count_hops(model)) > len(shards.fan_out):
+            raise InputError(
+                f"This model reads {hops} hops, and the samples in {shards.folder} hold {len(shards.fan_out)}, so it "
+                f"would misread a whole graph. Sample again, with {hops} numbers in --fan_out."
+            )
         self.batches = functools.partial(shards.training_batches, batch_size)
         self.spec = self.batches(0, range(1), tf.distribute.InputContext()).element_spec[0]
         self.steps_per_epoch = -(-len(shards.split.train) // batch_size)

@@ -30,6 +30,7 @@ class Blueprint:
     spec: tf.TypeSpec
     encoding: Encoding
     task: Task
+    fan_out: Sequence[int] | None = None
 
     def build(self, seed: int, policy: str = "float32") -> GraphModel:
         """Returns a model whose weights and dropout follow from the seed."""
@@ -39,7 +40,7 @@ class Blueprint:
         random.seed(seed)
         keras.config.set_dtype_policy(policy)
         try:
-            return presets.build_model(self.preset, self.spec, self.encoding, self.task)
+            return presets.build_model(self.preset, self.spec, self.encoding, self.task, self.fan_out)
         finally:
             random.setstate(outer_state)
             keras.config.set_dtype_policy(outer_policy)
@@ -47,7 +48,7 @@ class Blueprint:
     def traced_parts(self) -> tuple[Any, ...]:
         """Returns all that a traced step depends on."""
         fields = {name: value for name, value in vars(self.preset).items() if name not in _UNTRACED_FIELDS}
-        return fields, self.spec, self.encoding, self.task
+        return fields, self.spec, self.encoding, self.task, self.fan_out
 
 
 class Learner:

@@ -18,7 +18,7 @@ from tfgnn_agg.encoding import Encoding
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.keras3.presets import Preset
-from tfgnn_agg.training import layerwise, metrics, progress, sizing, strategies
+from tfgnn_agg.training import metrics, progress, sizing, strategies
 from tfgnn_agg.training.feeds import Feed, Samples, Stream, WholeGraphs
 from tfgnn_agg.training.learner import Blueprint, Learner, assign, borrow, read
 from tfgnn_agg.training.scoring import Scorer, score_parts
@@ -99,9 +99,8 @@ def fit(
     if not len(data.split.train) or not len(data.split.validation):
         raise InputError("Training needs both training rows and validation rows. Choose another split.")
     strategy = strategy or tf.distribute.get_strategy()
-    blueprint = Blueprint(
-        preset, data.spec, data.encoding if isinstance(data, Shards) else fit_encoding(data), data.task
-    )
+    encoding, fan_out = (data.encoding, data.fan_out) if isinstance(data, Shards) else (fit_encoding(data), fan_out)
+    blueprint = Blueprint(preset, data.spec, encoding, data.task, tuple(map(int, fan_out)) if fan_out else None)
     model = blueprint.build(seed)
     feed = feed or _feed(data, preset, model, fan_out, batch_size)
     if isinstance(feed, Samples | Stream):  # A preset's patience is meant for epochs of one step.
@@ -123,9 +122,7 @@ def fit(
         if log_dir and is_chief:
             listeners.append(stack.enter_context(progress.tensorboard_log(state, log_dir)))
 
-        scored_on = layerwise.scoring_fan_out(preset.name, fan_out)
-        scorer = learner.scorer.sampling(scored_on)
-        records = _run_epochs(learner, scorer, feed, data, blueprint, seed, range(state.epochs, preset.epochs))
+        records = _run_epochs(learner, feed, data, blueprint, seed, range(state.epochs, preset.epochs))
         while not state.stopped:
             record = next(records)
             _advance(state, record, blueprint, learner)
@@ -140,7 +137,7 @@ def fit(
             assign(target.variables, state.best_variables)
         # The metrics are those of the model that is kept, which computes in float32.
         held_out = {"validation": data.split.validation, "test": data.split.test}
-        scores = score_parts(Scorer(model).sampling(scored_on) if mixed_precision else scorer, data, held_out)
+        scores = score_parts(Scorer(model) if mixed_precision else learner.scorer, data, held_out)
     measured = {part: metrics.measure(data.task, data.labels[data.split.parts[part]], scores[part]) for part in scores}
     return Fit(model, blueprint.encoding, state.history, state.best_epoch, state.stopped, measured, scores)
 
@@ -149,7 +146,7 @@ def _feed(
     data: GraphData | Shards, preset: Preset, model: GraphModel, fan_out: Sequence[int] | None, batch_size: int | None
 ) -> Feed:
     if isinstance(data, Shards):
-        return Stream(data, batch_size or sizing.SEEDS_PER_BATCH)
+        return Stream(data, model, batch_size or sizing.SEEDS_PER_BATCH)
     if fan_out:
         return Samples(data, model, fan_out, batch_size or sizing.SEEDS_PER_BATCH)
     return WholeGraphs(data, batch_size or preset.batch_size)
@@ -157,7 +154,6 @@ def _feed(
 
 def _run_epochs(
     learner: Learner,
-    scorer: Scorer,
     feed: Feed,
     data: GraphData | Shards,
     blueprint: Blueprint,
@@ -168,7 +164,7 @@ def _run_epochs(
     strategy, steps = learner.model.distribute_strategy, feed.steps_per_epoch
     # One iterator serves all epochs, since starting one takes several times a small graph's epoch.
     batches = iter(strategy.distribute_datasets_from_function(lambda context: feed.batches(seed, epochs, context)))
-    validations = scorer.passes(data, data.split.validation, len(epochs))
+    validations = learner.scorer.passes(data, data.split.validation, len(epochs))
     labels = data.labels[data.split.validation]
 
     def validate() -> bytes:

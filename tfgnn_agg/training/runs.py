@@ -116,8 +116,7 @@ class Run:
 
     @property
     def scorer(self) -> Scorer:
-        """Runs the model as its validation did: on all neighbours, or on a sample of them."""
-        return Scorer(self.model).sampling(self.config.get("scoring_fan_out"))
+        return Scorer(self.model)
 
     @property
     def sources(self) -> list[Source]:

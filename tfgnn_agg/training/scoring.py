@@ -1,10 +1,8 @@
 """A model's scores for some rows. Validation, the final metrics and predictions all come through `Scorer.passes`."""
 
 import contextlib
-import copy
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Self
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import tensorflow as tf
@@ -25,22 +23,15 @@ class Scorer:
 
     def __init__(self, model: GraphModel, repeated: bool = False) -> None:
         self._model = model
-        self._fan_out: Sequence[int] | None = None
         self._mode = xla.prefer_xla if repeated else contextlib.nullcontext
         self._score_next = tf.function(self._on_next, autograph=False)
-
-    def sampling(self, fan_out: Sequence[int] | None) -> Self:
-        """Returns a scorer that reads one fixed sample of a loaded graph's neighbours, or with None all of them."""
-        scorer = copy.copy(self)
-        scorer._fan_out = fan_out
-        return scorer
 
     def passes(self, data: GraphData | Shards, rows: np.ndarray, count: int) -> Iterator[np.ndarray]:
         """Yields the scores of ascending `rows` `count` times, each from the weights that the model has by then."""
         if isinstance(data, Shards):
             return self._on_shards(data, rows, count)
-        if self._fan_out or layerwise.is_needed(data, _GRAPHS_PER_BATCH):
-            return map(layerwise.LayerByLayer(self._model, data, self._fan_out), itertools.repeat(rows, count))
+        if layerwise.is_needed(data, _GRAPHS_PER_BATCH):
+            return map(layerwise.LayerByLayer(self._model, data), itertools.repeat(rows, count))
         return self._on_whole_graphs(data, rows, count)
 
     def _on_shards(self, shards: Shards, rows: np.ndarray, count: int) -> Iterator[np.ndarray]:

@@ -15,7 +15,7 @@ from tfgnn_agg import reports, training
 from tfgnn_agg.convs.inspection import Inspection, inspect
 from tfgnn_agg.data.graph_data import GraphData
 from tfgnn_agg.errors import InputError
-from tfgnn_agg.keras3.hops import split_at_hops
+from tfgnn_agg.keras3.hops import count_hops
 from tfgnn_agg.reports.drawings import LayerView, Node
 from tfgnn_agg.reports.explanation import Edge
 from tfgnn_agg.training import runs
@@ -60,8 +60,7 @@ def explain(
     if task.level == "graph":
         excerpt, output_row, center = Excerpt.of_graph(loaded, row), 0, None
     else:
-        hops = len(split_at_hops(run.model.stages)) - 1
-        excerpt = Excerpt.of_node(loaded, row, hops)
+        excerpt = Excerpt.of_node(loaded, row, count_hops(run.model))
         output_row = int(np.searchsorted(excerpt.positions[task.node_set], row))
         center = excerpt.number(task.node_set, output_row)
     predicted, predict = _predictor(run, excerpt, output_row)
@@ -83,7 +82,6 @@ def explain(
         layers=list(_layer_views(inspections, drawn, None if center is None else output_row)),
         removal=rankings.removal_test(predict, ranked),
         path=path,
-        on_sample=_as_predict_does(run, loaded, row) if run.config.get("scoring_fan_out") else None,
     )
     reports.write_explanation(explanation)
     return explanation
@@ -122,11 +120,6 @@ def _predictor(run: training.Run, excerpt: Excerpt, output_row: int) -> tuple[st
         return float(values[0] if probabilities is None else probabilities[0, best])
 
     return run.task.class_names[best] if run.task.is_classification else None, predict
-
-
-def _as_predict_does(run: training.Run, data: GraphData, row: int) -> str:
-    [prediction], _ = training.decode(run.task, run.scorer(data, np.array([row])))
-    return run.task.class_names[prediction] if run.task.is_classification else f"{prediction:.4g}"
 
 
 def _label(data: GraphData, row: int) -> str | None:

@@ -18,7 +18,7 @@ from tfgnn_agg.data.shards import Shards
 from tfgnn_agg.data.source import Source, as_source
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3 import presets
-from tfgnn_agg.training import folders, layerwise, loop, runs, sizing, strategies
+from tfgnn_agg.training import folders, loop, runs, sizing, strategies
 from tfgnn_agg.workflows import inputs
 
 DEMO_DATA = "top2-gap"
@@ -74,8 +74,6 @@ def train(
         preset = dataclasses.replace(preset, epochs=epochs)
     memory = json.loads(strategies.from_chief(strategy, lambda: json.dumps(sizing.total_memory()).encode()))
     batches, about_batches = sizing.choose_batches(loaded, [preset], fan_out, batch_size, memory)
-    if scored_on := layerwise.scoring_fan_out(model, batches.get("fan_out")):
-        about_batches += f"{model} is scored on such samples too. Give its export no more neighbours than that.\n"
     settings = {
         "model": model,
         "seed": seed,
@@ -93,7 +91,7 @@ def train(
         def claim() -> bytes:
             if not (runs.is_finished(folder) and folders.conflict(folder, settings) is None):
                 remembered = {"source": runs.remember_source(source, folder), "layout": loaded.layout}
-                held.enter_context(training.claim(folder, settings, **remembered, scoring_fan_out=scored_on))
+                held.enter_context(training.claim(folder, settings, **remembered))
             return json.dumps([runs.is_finished(folder), settings]).encode()
 
         def write() -> bytes:

@@ -1,7 +1,7 @@
 """From a preset to the stages of a model."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import keras
@@ -11,6 +11,7 @@ from tfgnn_agg.encoding import Encoding, Feature, Sparse
 from tfgnn_agg.errors import InputError
 from tfgnn_agg.keras3 import baselines
 from tfgnn_agg.keras3.convs import GOATConv, MaskConv
+from tfgnn_agg.keras3.hops import fan_out_at
 from tfgnn_agg.keras3.initial_states import InitialStates
 from tfgnn_agg.keras3.model import GraphModel
 from tfgnn_agg.keras3.presets.settings import Preset
@@ -20,13 +21,20 @@ from tfgnn_agg.keras3.updates import GraphUpdate
 from tfgnn_agg.task import Task
 
 
-def build_model(preset: Preset, graph_spec: tfgnn.GraphTensorSpec, encoding: Encoding, task: Task) -> GraphModel:
+def build_model(
+    preset: Preset,
+    graph_spec: tfgnn.GraphTensorSpec,
+    encoding: Encoding,
+    task: Task,
+    fan_out: Sequence[int] | None = None,
+) -> GraphModel:
     """Returns an uncompiled model on raw features, under the current strategy and dtype policy.
 
     Its output is float32: a logit for each class, or one value in the target's own units. Each stage between the
-    first and the readout reaches one hop at most.
+    first and the readout reaches one hop at most. Give the `fan_out` of any samples that it is to train on: GOAT,
+    which would misread larger neighbourhoods, then keeps to it on every graph.
     """
-    parts = _Parts(preset, graph_spec, encoding, task)
+    parts = _Parts(preset, graph_spec, encoding, task, fan_out)
     if preset.name == "goat-paper":
         stages = _goat_paper(parts)
     elif preset.name == "mask-paper":
@@ -49,7 +57,12 @@ def _general(parts: "_Parts") -> list[keras.Layer]:
 
 def _mask_paper_for_nodes(parts: "_Parts") -> list[keras.Layer]:
     """A GCN layer, whose `W` is the first stage's, then a mask layer to the outputs."""
-    gcn: dict[str, Any] = {"own_state": "none", "dense_layers": 0, "add_self_loops": True, "dropout": parts.preset.dropout}
+    gcn: dict[str, Any] = {
+        "own_state": "none",
+        "dense_layers": 0,
+        "add_self_loops": True,
+        "dropout": parts.preset.dropout,
+    }
     return [
         parts.initial_states(2, parts.preset.units),
         parts.update("gcn", 1, **gcn),
@@ -128,6 +141,7 @@ class _Parts:
     spec: tfgnn.GraphTensorSpec
     encoding: Encoding
     task: Task
+    fan_out: Sequence[int] | None
 
     def __post_init__(self) -> None:
         if self.preset.name != "mlp" and not self._edge_sets_into(self._needed(0)):
@@ -209,7 +223,11 @@ class _Parts:
             "use_bias": not self._is_paper,
         }
         arguments |= {name: x for name, x in changes.items() if name not in fields}
-        return GraphUpdate(*_convolution(convolution, preset), **arguments)
+        layer, own_arguments = _convolution(convolution, preset)
+        if self.fan_out and layer is GOATConv:
+            hop = hops_left + (preset.propagation_steps if self._page_rank_edge_sets else 0)
+            own_arguments = own_arguments | {"fan_out": fan_out_at(self.fan_out, hop)}
+        return GraphUpdate(layer, own_arguments, **arguments)
 
     def output_layer(self) -> dict[str, Any]:
         """Returns the changes that make an update give the scores."""
@@ -219,9 +237,14 @@ class _Parts:
         """Returns what saves the states after `done` updates for jumping knowledge. The last need no saving."""
         return [KeepStates(f"state_{done}")] if self.preset.jumping_knowledge and done < self.preset.depth else []
 
+    @property
+    def _page_rank_edge_sets(self) -> list[str]:
+        if self.preset.name == "mlp" or self._is_paper or not self.preset.propagation_steps:
+            return []
+        return sorted(name for name, ends in self._edge_sets_into(self._needed(0)).items() if ends[0] == ends[1])
+
     def page_rank(self) -> list[keras.Layer]:
-        within = sorted(name for name, ends in self._edge_sets_into(self._needed(0)).items() if ends[0] == ends[1])
-        if self.preset.name == "mlp" or not within or not self.preset.propagation_steps:
+        if not (within := self._page_rank_edge_sets):
             return []
         steps = range(self.preset.propagation_steps)
         return [
