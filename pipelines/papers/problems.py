@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pipelines.papers import noise
-from tfgnn_agg import data
+from tfgnn_agg.data import GraphData, Split, load
 from tfgnn_agg.data.catalog import GENERATED
 from tfgnn_agg.task import Task
 
@@ -50,13 +50,13 @@ class Problem:
         """Higher is better."""
         return -score if self.metric == "mse" else score
 
-    def load(self, seed: int, fold: int | None = None) -> data.GraphData:
+    def load(self, seed: int, fold: int | None = None) -> GraphData:
         """Returns the data of one run. The seed draws a generated graph and any noise."""
         split = f"fold-{fold}" if fold else self.split
         loaded = _load(self.data, split, seed if self.redrawn or self.data in GENERATED else 0)
         if self.protocol == "ten-fold":  # It validates on the held-out fold, and has no test rows.
             train, validation, held_out = loaded.split.parts.values()
-            loaded = dataclasses.replace(loaded, split=data.Split(np.union1d(train, validation), held_out, train[:0]))
+            loaded = dataclasses.replace(loaded, split=Split(np.union1d(train, validation), held_out, train[:0]))
         rng = np.random.default_rng([seed, 2])  # Neither the split's stream nor a generated graph's.
         if self.extra_edges:
             change = noise.add_edges if self.extra_edges > 0 else noise.delete_edges
@@ -65,5 +65,5 @@ class Problem:
 
 
 @functools.lru_cache(maxsize=len(FOLDS))
-def _load(name: str, split: str | None, seed: int) -> data.GraphData:
-    return data.load(name, split=split, seed=seed)
+def _load(name: str, split: str | None, seed: int) -> GraphData:
+    return load(name, split=split, seed=seed)

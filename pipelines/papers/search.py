@@ -34,7 +34,7 @@ class Search:
     space: Mapping[str, Sequence[Any]]
 
     def first_trials(self, problem: Problem, model: str) -> list[Preset]:
-        loops = {"add_self_loops": preset(model, problem.task).add_self_loops}
+        loops: dict[str, Any] = {"add_self_loops": preset(model, problem.task).add_self_loops}
         return list(dict.fromkeys(Preset(model, **loops | _read_by(model, start)) for start in self.starts))
 
     def next_trial(self, problem: Problem, model: str, done: Mapping[Preset, float]) -> Preset | None:

@@ -13,6 +13,11 @@ _LAYERS: Fields = {
     "order": ("descending", "ascending"),
 }
 
+
+def _annealed(epochs: int, learning_rate: float) -> Fields:
+    return {"epochs": epochs, "patience": epochs, "learning_rate": learning_rate, "cosine_decay": True}
+
+
 _CITATION: Fields = {
     "depth": 1,
     "units": 32,
@@ -30,6 +35,7 @@ _CITATION: Fields = {
 _CITATION_SPACE: Fields = _LAYERS | {
     "depth": (1, 2),
     "own_state": ("add", "concat"),
+    "add_self_loops": (False, True),
     "skip": (False, True),
     "propagation_steps": (0, 2, 4, 8),
     "teleport": (0.1, 0.2, 0.4),
@@ -74,9 +80,14 @@ _LARGE: Fields = {
     "patience": 30,
 }
 LARGE = Search(
-    [_LARGE],
+    [
+        _LARGE,
+        _LARGE | _annealed(250, 0.01) | {"reduce_type": "symmetric", "skip": False, "own_state": "add"},
+        _LARGE | _annealed(180, 0.01) | {"reduce_type": "symmetric", "input_dropout": 0.5, "dropout": 0.2},
+    ],
     _LAYERS
     | {
+        "input_dropout": _RATES[:3],
         "depth": (1, 2, 3, 4),
         "units": (64, 128, 256),
         "reduce_type": ("mean", "symmetric"),
@@ -87,10 +98,6 @@ LARGE = Search(
         "l2": (0.0, 1e-5, 1e-4, 5e-4),
     },
 )
-
-
-def _annealed(epochs: int, learning_rate: float) -> Fields:
-    return {"epochs": epochs, "patience": epochs, "learning_rate": learning_rate, "cosine_decay": True}
 
 
 _MINESWEEPER: Fields = _annealed(400, 0.02) | {

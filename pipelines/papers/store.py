@@ -62,5 +62,5 @@ def _without_defaults(settings: Any) -> dict[str, Any]:
 
 def _parse(line: str) -> tuple[Run, Result]:
     fields = json.loads(line)
-    problem = Problem(**{name: tuple(x) if isinstance(x, list) else x for name, x in fields["problem"].items()})
-    return Run(problem, Preset(**fields["preset"]), fields["seed"], fields.get("fold")), fields["result"]
+    problem: dict[str, Any] = {name: tuple(x) if isinstance(x, list) else x for name, x in fields["problem"].items()}
+    return Run(Problem(**problem), Preset(**fields["preset"]), fields["seed"], fields.get("fold")), fields["result"]
