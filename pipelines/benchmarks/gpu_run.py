@@ -4,6 +4,7 @@ Our time is that of the kernels alone, forward and backward: the plain TensorFlo
 sort and pack, cannot run here. The peers' time is that of the whole layer.
 """
 
+import functools
 import json
 import os
 from pathlib import Path
@@ -44,11 +45,12 @@ def run_kernel(folder: Path, kernel: dict[str, Any]) -> tuple[float, float]:
 
 
 def run_peers(layer: Layer, graph: Graph) -> tuple[float, str]:
-    times = []
-    for peer in PEERS[layer.name]:
-        if step := layer_steps_torch.step_maker(peer, layer)(graph):
-            times.append((milliseconds(lambda step=step: (step(), torch.cuda.synchronize())), peer))  # type: ignore[misc]
-    return min(times)
+    def wait_for(step: Step) -> None:
+        step()
+        torch.cuda.synchronize()
+
+    steps = ((peer, layer_steps_torch.step_maker(peer, layer)(graph)) for peer in PEERS[layer.name])
+    return min((milliseconds(functools.partial(wait_for, step)), peer) for peer, step in steps if step)
 
 
 def main(_: list[str]) -> None:

@@ -5,6 +5,7 @@ timed step, which favours the peers.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +36,7 @@ class Edges:
         degrees = self.receivers.bincount(minlength=self.num_receivers)
         starts = degrees.cumsum(0) - degrees
         by_degree = [(degrees == degree).nonzero()[:, 0] for degree in degrees.unique()]
-        self.buckets = [starts[nodes, None] + torch.arange(degrees[nodes[0]]) for nodes in by_degree]
+        self.buckets = [starts[nodes, None] + torch.arange(int(degrees[nodes[0]])) for nodes in by_degree]
         self.bucket_order = torch.cat([bucket.flatten() for bucket in self.buckets])
         self.node_order = torch.cat(by_degree).argsort()
 
@@ -116,7 +117,7 @@ class PygMask(nn.Module):
         return self.gated(x, edges.index)
 
 
-def make_convolution(peer: str, layer: Layer) -> nn.Module:
+def make_convolution(peer: str, layer: Layer) -> Any:
     if layer.name == "goat":
         return GOAT(peer, layer)
     if peer == "compile":
