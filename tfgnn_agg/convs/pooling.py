@@ -20,7 +20,7 @@ def weighted_sum(hood: Neighborhoods, reduce_type: str) -> tf.Tensor:
 
 def in_degrees(hood: Neighborhoods, dtype: tf.DType) -> tf.Tensor:
     """Returns `[num_receivers, 1]`: the number of edges of each receiver."""
-    return hood.pool(tf.ones_like(hood.receivers, dtype))[:, None]
+    return tf.cast(ops.count(hood.receivers, hood.num_receivers), dtype)[:, None]
 
 
 def pool_max(hood: Neighborhoods, values: tf.Tensor) -> tf.Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_gnn as tfgnn
 
+from tfgnn_agg import ops
 from tfgnn_agg.data.raw import EdgeSet, ItemSet, NodeSet, Values, kind_of
 
 
@@ -53,7 +54,7 @@ class GraphStore:
             shifts[name] = items.row_starts() - tf.gather(self._node_starts[name], graphs)  # [graphs]
         for name, edges in self.graph.edge_sets.items():
             items = _items(self._edge_starts[name], graphs)
-            graph_of_edge = items.value_rowids()
+            graph_of_edge = ops.row_ids(items.row_lengths())
             ends = []
             for tag in (tfgnn.SOURCE, tfgnn.TARGET):
                 node_set = edges.adjacency.node_set_name(tag)
