@@ -3,7 +3,7 @@
 from tfgnn_agg.ops.attention import attend
 from tfgnn_agg.ops.cells import CELLS
 from tfgnn_agg.ops.edges import EdgeInputs, map_edges, sum_over_edges
-from tfgnn_agg.ops.indexing import count, first_rows, in_range, pad_rows, row_ids, trust_indices
+from tfgnn_agg.ops.indexing import checked, count, first_rows, in_range, pad_rows, row_ids, trust_indices
 from tfgnn_agg.ops.ordering import group_rows, sort_rows
 from tfgnn_agg.ops.recurrent import ragged_rnn
 from tfgnn_agg.ops.xla import prefer_xla, use_xla
@@ -12,6 +12,7 @@ __all__ = [
     "CELLS",
     "EdgeInputs",
     "attend",
+    "checked",
     "count",
     "first_rows",
     "group_rows",

@@ -20,15 +20,23 @@ def trust_indices() -> Iterator[None]:
         _trusted.reset(token)
 
 
+def checked(value: tf.Tensor, condition: tf.Tensor, *message: str | tf.Tensor) -> tf.Tensor:
+    """Returns `value`, or fails unless `condition` holds everywhere."""
+    if condition.shape.rank != 0:
+        condition = tf.reduce_all(condition)
+    # `tf.debugging` would wrap each check in a branch and bury the message under the values.
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=list(message), summarize=8)]):
+        return tf.identity(value)
+
+
 def in_range(indices: tf.Tensor, size: tf.Tensor, message: str) -> tf.Tensor:
     """Returns the indices as int32, or fails: XLA would clamp a bad index, and a GPU would read zeros."""
     if _trusted.get():
         return tf.cast(indices, tf.int32)
     lowest, highest = tf.reduce_min(indices), tf.reduce_max(indices)
     is_valid = (lowest >= 0) & (highest < tf.cast(size, indices.dtype))
-    data = [message, "Lowest index, highest index, size:", lowest, highest, size]
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=is_valid, data=data)]):
-        return tf.identity(tf.cast(indices, tf.int32))
+    details = "Lowest index, highest index, size:", lowest, highest, size
+    return checked(tf.cast(indices, tf.int32), is_valid, message, *details)
 
 
 def count(ids: tf.Tensor, size: tf.Tensor | int) -> tf.Tensor:

@@ -6,14 +6,7 @@ and not that of some op in the model.
 
 import tensorflow as tf
 
-
-def checked(value: tf.Tensor, condition: tf.Tensor, *message: str | tf.Tensor) -> tf.Tensor:
-    """Returns `value`, or fails the request unless `condition` holds everywhere."""
-    if condition.shape.rank != 0:
-        condition = tf.reduce_all(condition)
-    # `tf.debugging` would wrap each check in a branch and bury the message under the values.
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=list(message), summarize=8)]):
-        return tf.identity(value)
+from tfgnn_agg.ops import checked
 
 
 def checked_count(count: tf.Tensor, name: str) -> tf.Tensor:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfgnn_agg import ops
-from tfgnn_agg.serving.checks import checked, checked_count, checked_numbers
+from tfgnn_agg.ops import checked
+from tfgnn_agg.serving.checks import checked_count, checked_numbers
 from tfgnn_agg.serving.fields import CONTEXT, Arrays, Bag, Field, lengths_key, size_key
 
 
